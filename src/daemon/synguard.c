@@ -105,6 +105,15 @@ static int stop_answering(struct sets *sets, struct error *error)
 	return status ? status : sets_replace_spans(sets, SET_flooded, NULL, 0, error);
 }
 
+static int list_wide_uplinks(struct sets *sets, const struct site *site, struct error *error)
+{
+	const char *names[SITE_MAX_UPLINKS];
+
+	for (size_t i = 0; i < site->wide_count; i++)
+		names[i] = site->wide[i];
+	return sets_replace_interfaces(sets, SET_wide_uplinks, names, site->wide_count, error);
+}
+
 void synguard_fill(struct daemon *daemon)
 {
 	static const struct ports none;
@@ -113,7 +122,8 @@ void synguard_fill(struct daemon *daemon)
 	int status = check_obstacles(daemon, &trouble);
 
 	if (daemon->plan.cookies &&
-	    (sets_replace_ports(daemon->sets, SET_guarded,
+	    (list_wide_uplinks(daemon->sets, daemon->site, &trouble) ||
+	     sets_replace_ports(daemon->sets, SET_guarded,
 	                        status ? &none : &daemon->config.synguard.ports, &trouble) ||
 	     (status && stop_answering(daemon->sets, &trouble))))
 		status = error_at(&trouble, -ENOTSUP, FALLBACK);

@@ -33,6 +33,7 @@
 	X(ignore_ports, 0, true)    \
 	X(links6, 16, false)        \
 	X(guarded, 0, true)         \
+	X(wide_uplinks, 0, false)   \
 	X(syns, 0, true)
 
 #define AS_SET(name, address_bytes, has_port) SET_##name,

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <linux/rtnetlink.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "host/resolvers.h"
 #include "sys/netlink.h"
 
 #define GATEWAYS_A_SEAL 1024
+#define WIDE_MTU 1500
 
 /* VPNs replace the default route with its halves or quarters, and some route 2000::/3. */
 #define SHORTEST_NETWORK_BITS 7
@@ -171,11 +173,25 @@ static void take_hops(struct route *route, const struct nlattr *multipath)
 	}
 }
 
+struct findings {
+	struct site *site;
+	bool has_narrow_route; /* for IPv4, by an uplink */
+};
+
+static bool is_narrow(const struct nlmsghdr *route)
+{
+	const struct nlattr *metrics = netlink_attribute(route, sizeof(struct rtmsg), RTA_METRICS);
+	uint32_t mtu = netlink_u32(netlink_nested(metrics, RTAX_MTU));
+
+	return (mtu && mtu < WIDE_MTU) || netlink_attribute(route, sizeof(struct rtmsg), RTA_ENCAP);
+}
+
 static int take_route(const struct nlmsghdr *message, void *context)
 {
+	struct findings *findings = context;
 	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
 	const struct nlattr *multipath = netlink_attribute(message, sizeof(*header), RTA_MULTIPATH);
-	struct route route = { context, is_default(header), .result = MNL_CB_OK };
+	struct route route = { findings->site, is_default(header), .result = MNL_CB_OK };
 	struct addr destination;
 
 	if (header->rtm_type != RTN_UNICAST || header->rtm_flags & RTM_F_CLONED ||
@@ -186,6 +202,8 @@ static int take_route(const struct nlmsghdr *message, void *context)
 	         netlink_attribute(message, sizeof(*header), RTA_VIA));
 	if (multipath)
 		take_hops(&route, multipath);
+	if (header->rtm_family == AF_INET && route.uses_uplink && is_narrow(message))
+		findings->has_narrow_route = true;
 	if (route.result == MNL_CB_ERROR || route.is_default || is_from_bgp(header) ||
 	    route.site->networks.count == SURVEY_MAX_ROUTES ||
 	    !address_in(netlink_attribute(message, sizeof(*header), RTA_DST), &destination))
@@ -212,12 +230,37 @@ static int take_default_route(const struct nlmsghdr *message, void *context)
 
 /* What an interrupted dump has added is harmless: sealing drops the duplicates. */
 static int dump(struct survey *survey, uint16_t type, size_t header_bytes, mnl_cb_t each,
-                struct site *site)
+                void *context)
 {
 	struct netlink_request request;
 
 	return netlink_dump(survey->requests,
-	                    netlink_begin(&request, type, NLM_F_DUMP, header_bytes), each, site);
+	                    netlink_begin(&request, type, NLM_F_DUMP, header_bytes), each, context);
+}
+
+static int take_uplink(const struct nlmsghdr *message, void *context)
+{
+	size_t header_bytes = sizeof(struct ifinfomsg);
+	struct site *site = context;
+
+	if (netlink_u32(netlink_attribute(message, header_bytes, IFLA_MTU)) >= WIDE_MTU)
+		snprintf(site->wide[site->wide_count++], IF_NAMESIZE, "%s",
+		         netlink_string(netlink_attribute(message, header_bytes, IFLA_IFNAME)));
+	return MNL_CB_OK;
+}
+
+/* One that cannot be asked about, or has just gone, is not wide. */
+static void find_wide_uplinks(struct survey *survey, struct site *site)
+{
+	for (size_t i = 0; i < site->uplink_count; i++) {
+		struct netlink_request buffer;
+		struct nlmsghdr *request =
+			netlink_begin(&buffer, RTM_GETLINK, NLM_F_ACK, sizeof(struct ifinfomsg));
+		struct ifinfomsg *link = mnl_nlmsg_get_payload(request);
+
+		link->ifi_index = (int)site->uplinks[i];
+		netlink_ask(survey->requests, request, take_uplink, site);
+	}
 }
 
 static int remember_gateways(struct survey *survey, const struct prefix_set *gateways)
@@ -231,13 +274,17 @@ static int remember_gateways(struct survey *survey, const struct prefix_set *gat
 
 int survey_take(struct survey *survey, struct site *site, struct error *error)
 {
+	struct findings findings = { site };
 	int status = dump(survey, RTM_GETADDR, sizeof(struct ifaddrmsg), take_address, site);
 
 	/* The uplinks first, so that the other routes can be told by them. */
 	if (!status)
-		status = dump(survey, RTM_GETROUTE, sizeof(struct rtmsg), take_default_route, site);
+		status = dump(survey, RTM_GETROUTE, sizeof(struct rtmsg), take_default_route,
+		              &findings);
 	if (!status)
-		status = dump(survey, RTM_GETROUTE, sizeof(struct rtmsg), take_route, site);
+		status = dump(survey, RTM_GETROUTE, sizeof(struct rtmsg), take_route, &findings);
+	if (!status && !findings.has_narrow_route)
+		find_wide_uplinks(survey, site);
 	if (!status)
 		status = resolvers_read(&site->spared[SPARE_RESOLVER]);
 	if (!status)

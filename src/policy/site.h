@@ -1,6 +1,8 @@
 /* What is known of this host and the networks around it, and what follows from that. */
 #pragma once
 
+#include <net/if.h>
+
 #include "base/prefix_set.h"
 #include "packet/probe.h"
 
@@ -26,6 +28,9 @@ struct site {
 	struct prefix_set uplink_networks; /* those of them that lie behind an uplink */
 	size_t uplink_count;
 	uint32_t uplinks[SITE_MAX_UPLINKS]; /* the interfaces that have a default route */
+	size_t wide_count;
+	char wide[SITE_MAX_UPLINKS]
+		 [IF_NAMESIZE]; /* those on which every IPv4 route takes 1500 bytes */
 };
 
 void site_seal(struct site *site);

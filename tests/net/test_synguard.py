@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from net.network import (BYSTANDER, BYSTANDER6, HOST, HOST6, INSIDE, OUTPUT_FIREWALL, SCANNER,
-                         SCANNER6, Session, host_for)
+from net.network import (BYSTANDER, BYSTANDER6, GATEWAY, HOST, HOST6, INSIDE, OUTPUT_FIREWALL,
+                         SCANNER, SCANNER6, Session, host_for)
 from net.test_firewalls import FIREWALLD, Firewalld, Iptables, LegacyIptables, Ufw
 from tools.packets import tcp
 from tools.program import PATIENCE_S, SLOW, wait_for
@@ -213,6 +213,26 @@ def test_tcp_options_survive(net, scanward, host, client, villain, mtu, settings
         assert options_of(session.client) == options_of(usual.client)
         assert options_of(session.server) == options_of(usual.server)
         assert_carries_bulk(session)
+
+
+@once
+@pytest.mark.backends("nflog")
+@pytest.mark.parametrize("change", [
+    "link set wan mtu 1340", f"route change default via {GATEWAY} mtu 1340",
+    f"route add {BYSTANDER} via {GATEWAY} mtu 1340"], ids=["link", "default route", "own route"])
+def test_segments_follow_an_mtu_that_shrinks(net, scanward, change):
+    def is_wide():
+        return '"wan"' in net.host.nft("list set inet scanward wide_uplinks")
+
+    listener = net.host.listen(PORT)
+    daemon = protect(scanward)
+    assert is_wide()
+    net.host.ip(change)
+    wait_for(lambda: not is_wide(), "the change to be noticed")
+    with guarded_flood(daemon):
+        session = connect_by_cookie(daemon, BYSTANDER, listener)
+    headers_bytes = 20 + 20 + 12
+    assert options_of(session.client)[2] == 1340 - headers_bytes
 
 
 @both_ways
