@@ -32,6 +32,7 @@ struct replay {
 	bool json;
 	int64_t now_ns;  /* the engine's, which never goes back */
 	int64_t wall_ns; /* the same moment by the file's clock */
+	int64_t lag_ns;  /* by how much that clock was last set back */
 	uint64_t packets, ip_packets, malformed, scans;
 	int64_t next_progress_ns; /* NEVER_NS: standard error is no terminal */
 	bool progress_shown;
@@ -114,14 +115,31 @@ static void judge_batch(struct replay *replay)
 	replay->count = 0;
 }
 
+/* A file may hold packets from two clocks. No time passes in a step back, or in its undoing. */
+static int64_t time_passed(struct replay *replay, int64_t step_ns)
+{
+	if (step_ns < 0) {
+		replay->lag_ns = -step_ns;
+		return 0;
+	}
+	if (step_ns > replay->lag_ns - REORDERING_NS / 2) {
+		step_ns = MAX(0, step_ns - replay->lag_ns);
+		replay->lag_ns = 0;
+	}
+	return MIN(step_ns, LONGEST_GAP_NS);
+}
+
 static void move_clock(struct replay *replay, int64_t wall_ns)
 {
-	int64_t step_ns = replay->packets ? wall_ns - replay->wall_ns : INT64_MIN;
+	if (!replay->packets)
+		replay->wall_ns = wall_ns;
+	int64_t step_ns = wall_ns - replay->wall_ns;
 
-	if (step_ns < MILLISECOND_NS && step_ns > -REORDERING_NS)
+	if (replay->packets && step_ns < MILLISECOND_NS && step_ns > -REORDERING_NS)
 		return;
 	judge_batch(replay);
-	step_ns = MIN(MIN(MAX(step_ns, 0), LONGEST_GAP_NS), LAST_TIME_NS - replay->now_ns);
+	step_ns = time_passed(replay, step_ns);
+	step_ns = MIN(step_ns, LAST_TIME_NS - replay->now_ns);
 	replay->now_ns += step_ns;
 	replay->wall_ns += step_ns;
 	engine_advance(replay->engine, replay->now_ns, replay->now_ns);
