@@ -8,12 +8,10 @@
 static int make_site(struct daemon *daemon, struct site *site, struct error *error)
 {
 	const struct allow_list *allow = &daemon->config.block.allow;
-	/* Each address in 64:ff9b::/96 is another IPv4 client (RFC 6052), as neighbours are. */
-	const struct prefix nat64 = { { UINT64_C(0x0064ff9b00000000) }, 96 };
 
 	if (!site ||
 	    prefix_set_add_all(&site->spared[SPARE_ALLOW], allow->prefixes, allow->count) ||
-	    prefix_set_add(&site->links, nat64))
+	    prefix_set_add(&site->links, SITE_NAT64))
 		return error_system(error, -ENOMEM, "cannot keep what is spared");
 	int status = survey_take(daemon->survey, site, error);
 

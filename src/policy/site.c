@@ -52,6 +52,7 @@ static bool leaves_by_uplink(const struct site *site, const struct probe *probe)
 static bool is_neighbour(const struct site *site, const struct probe *probe)
 {
 	return probe->source.high == LINK_LOCAL_HIGH ||
+	       prefix_equal(prefix_of(probe->source, SITE_NAT64.length), SITE_NAT64) ||
 	       probe->source.high == probe->destination.high ||
 	       prefix_set_cover(&site->links, prefix_of(probe->source, ADDR_BITS));
 }
@@ -75,11 +76,15 @@ static void locate_target(const struct site *site, struct probe *probe)
 	if (leaves_by_uplink(site, probe) && !site_is_uplink(site, probe->interface))
 		network = NULL;
 	bool routes_known = site->networks.count || probe->path != PATH_RECORDED;
+	struct prefix zone = prefix_of(probe->destination, v4 ? ADDR_V4_OFFSET_BITS + 24 : 64);
 
+	/* Hosts with a route each are one network too, but not with what leaves beside them. */
+	if (network && network->length > zone.length)
+		zone.length = ADDR_BITS;
+	else if (network)
+		zone = *network;
 	probe->outward = !network && routes_known;
-	probe->zone = zone_of(
-		network ? *network
-			: prefix_of(probe->destination, v4 ? ADDR_V4_OFFSET_BITS + 24 : 64));
+	probe->zone = zone_of(zone);
 }
 
 /* It comes from outside, in the name of a network that lies inside. */

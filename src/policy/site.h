@@ -8,6 +8,9 @@
 
 #define SITE_MAX_UPLINKS 32
 
+/* Each address in 64:ff9b::/96 is another IPv4 client (RFC 6052), as neighbours are. */
+#define SITE_NAT64 ((struct prefix){ { UINT64_C(0x0064ff9b00000000) }, 96 })
+
 /* Why an address is never blocked. */
 #define SPARE_REASONS(X)        \
 	X(SELF, "self")         \
