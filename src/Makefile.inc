@@ -104,6 +104,7 @@ scanward_SOURCES = \
 	src/daemon/commands.c \
 	src/daemon/daemon.c src/daemon/daemon.h \
 	src/daemon/loop.c \
+	src/daemon/regulars.c \
 	src/daemon/reload.c \
 	src/daemon/settings.c src/daemon/settings.h \
 	src/daemon/store.c src/daemon/store.h \

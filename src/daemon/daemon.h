@@ -13,6 +13,9 @@
 #include "report/health.h"
 #include "report/synwatch.h"
 
+/* Work whose cost grows with the blocks, routes or flows rests this many times as long. */
+#define REST_FACTOR 10
+
 /* The blocker's lock guards all of it that changes, but for the store, the server and the workers.
  */
 struct daemon {
@@ -68,6 +71,9 @@ int commands_handle(void *context, struct request *request, FILE *out, struct er
 /* reload.c: for the command and for SIGHUP. The caller holds the lock. */
 int reload_carry_out(struct daemon *daemon, const struct request *request, FILE *out,
                      struct error *error);
+
+/* regulars.c: tells the engines who is connected to routed hosts. Returns when it is next due. */
+int64_t regulars_recall(struct daemon *daemon, int64_t now_ns);
 
 /* surroundings.c: makes a new site, and tells everybody if it differs. */
 int surroundings_update(struct daemon *daemon, struct error *error);

@@ -10,13 +10,11 @@
 #include "sys/clock.h"
 #include "sys/service.h"
 
-/* Work whose cost grows with the number of blocks, or routes, rests this many times as long. */
-#define REST_FACTOR 10
 #define SAVE_RETRY_NS (10 * SECOND_NS)
 
 struct schedule {
 	int64_t tick_ns;
-	int64_t review_ns, survey_ns, save_ns; /* not before */
+	int64_t review_ns, survey_ns, save_ns, recall_ns; /* not before */
 };
 
 static int64_t rest_after(int64_t began_ns)
@@ -64,6 +62,8 @@ static int64_t do_chores(struct daemon *daemon, struct schedule *schedule)
 		schedule->review_ns = MAX(rest_after(now_ns), now_ns + BLOCKER_GAP_NS);
 	}
 	if (now_ns >= schedule->tick_ns) {
+		if (now_ns >= schedule->recall_ns)
+			schedule->recall_ns = regulars_recall(daemon, now_ns);
 		vitals_check(daemon);
 		service_notify("WATCHDOG=1");
 		daemon->unsaved |=

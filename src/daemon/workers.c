@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "base/share.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -128,6 +129,18 @@ void workers_doubt_silence(struct workers *workers)
 		engine_doubt_silence(worker->intake.engine);
 		pthread_mutex_unlock(&worker->intake.lock);
 	}
+}
+
+void workers_vouch(struct workers *workers, const struct probe *question)
+{
+	struct addr source = question->source;
+	uint64_t share = addr_is_v4(source) ? source.low >> 8 * (3 - SHARE_V4_BYTE)
+	                                    : source.high >> 8 * (7 - SHARE_V6_BYTE);
+	struct intake *intake = &workers->each[share & (workers->count - 1)].intake;
+
+	pthread_mutex_lock(&intake->lock);
+	engine_vouch(intake->engine, question, clock_steady_ns());
+	pthread_mutex_unlock(&intake->lock);
 }
 
 int workers_configure(struct workers *workers, const struct config *config, struct error *error)

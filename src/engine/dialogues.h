@@ -19,9 +19,10 @@
 struct dialogue {
 	uint32_t tag;
 	uint32_t time_s;
-	uint32_t wait; /* the place of its latest probe in waits[] */
-	bool asked, waiting, answered;
-	bool outward;
+	uint32_t wait;        /* the place of its latest probe in waits[] */
+	uint16_t client_port; /* of that probe */
+	bool asked : 1, waiting : 1, answered : 1;
+	bool outward : 1;
 };
 
 struct wait {

@@ -151,6 +151,7 @@ static void ask(struct engine *engine, const struct probe *probe)
 	    (probe->kind == KIND_ACK || probe->kind == KIND_MAIMON))
 		note_answered(engine, dialogue);
 	dialogue->asked = true;
+	dialogue->client_port = probe->source_port;
 	dialogue->outward = probe->outward;
 	if (!counts || dialogue->answered)
 		return;
@@ -200,7 +201,10 @@ static bool hear(struct engine *engine, const struct probe *reply)
 	if (failed)
 		judge_retract(&engine->judge, failed);
 	note_answered(engine, dialogue);
-	return dialogue->asked;
+	/* UDP to a privileged port is a probe, unless the question came from that very port. */
+	return dialogue->asked &&
+	       (reply->kind != KIND_UDP || reply->port >= FIRST_UNPRIVILEGED_PORT ||
+	        reply->port == dialogue->client_port);
 }
 
 /* On the wire any packet may be a question, an answer, or neither. */
@@ -217,9 +221,7 @@ static void overhear(struct engine *engine, const struct probe *probe)
 		hear(engine, probe);
 		break;
 	default:
-		/* UDP to a privileged port is a probe even if it looks like a reply. */
-		if (!hear(engine, probe) ||
-		    (probe->kind == KIND_UDP && probe->port < FIRST_UNPRIVILEGED_PORT))
+		if (!hear(engine, probe))
 			ask(engine, probe);
 	}
 }
@@ -306,6 +308,15 @@ void engine_advance(struct engine *engine, int64_t now_ns, int64_t heard_ns)
 int64_t engine_next_due(const struct engine *engine)
 {
 	return MIN(dialogues_next_due(&engine->dialogues), judge_next_due(&engine->judge));
+}
+
+void engine_vouch(struct engine *engine, const struct probe *question, int64_t now_ns)
+{
+	now_ns = engine->judge.court.now_ns = MAX(engine->judge.court.now_ns, now_ns);
+	struct dialogue *dialogue = dialogues_open(&engine->dialogues, question, now_ns);
+
+	dialogue->asked = true;
+	note_answered(engine, dialogue);
 }
 
 void engine_doubt_silence(struct engine *engine)

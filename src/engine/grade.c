@@ -1,6 +1,11 @@
 #include "engine/grade.h"
 
 #define DNS_PORT 53
+#define DHCP_SERVER_PORT 67
+#define DHCP_CLIENT_PORT 68
+#define NETBIOS_NAME_PORT 137
+#define DHCP6_CLIENT_PORT 546
+#define DHCP6_SERVER_PORT 547
 
 /* traceroute takes one port a probe from here up, and arrives with few hops left. */
 #define TRACEROUTE_FIRST_PORT 33434
@@ -32,10 +37,27 @@ static enum grade grade_ack(const struct probe *probe)
 	                                                                 : GRADE_STRAY;
 }
 
+static bool goes(const struct probe *probe, uint16_t from, uint16_t to)
+{
+	return probe->source_port == from && probe->port == to;
+}
+
+/* These clients ask by broadcast, from a privileged port, so the answer matches no question. */
+static bool answers_a_broadcast(const struct probe *probe)
+{
+	if (goes(probe, NETBIOS_NAME_PORT, NETBIOS_NAME_PORT))
+		return probe->content == CONTENT_FAMILIAR;
+	return probe->content == CONTENT_DATA &&
+	       (goes(probe, DHCP_SERVER_PORT, DHCP_CLIENT_PORT) ||
+	        goes(probe, DHCP6_SERVER_PORT, DHCP6_CLIENT_PORT));
+}
+
 static enum grade grade_udp(const struct probe *probe)
 {
 	if ((unsigned)probe->port - TRACEROUTE_FIRST_PORT < TRACEROUTE_PORTS &&
 	    probe->ttl <= TRACEROUTE_MAX_TTL)
+		return GRADE_NONE;
+	if (answers_a_broadcast(probe))
 		return GRADE_NONE;
 	/* Whatever its ports, it is nobody's reply. */
 	if (probe->content == CONTENT_EMPTY || probe->content == CONTENT_UNRELATED ||

@@ -158,6 +158,7 @@ void judge_retract(struct judge *judge, const struct probe *probe)
 		evidence_retract(suspects_evidence(&judge->sources.table, suspect), target);
 	if (newcomer && newcomer->finding.target == target)
 		newcomer->tag = 0;
+	spread_retract(&judge->spread, probe, target);
 }
 
 bool judge_wants(struct judge *judge, const struct probe *probe)

@@ -98,6 +98,14 @@ void spread_greet(struct spread *spread, const struct probe *probe, struct findi
 		spread->crowded_ns = now_ns;
 }
 
+void spread_retract(struct spread *spread, const struct probe *probe, uint32_t target)
+{
+	struct suspect *network = find(spread, probe);
+
+	if (network)
+		evidence_retract(suspects_evidence(&spread->networks.table, network), target);
+}
+
 void spread_acquit(struct spread *spread, const struct probe *probe)
 {
 	struct suspect *network = find(spread, probe);

@@ -25,6 +25,9 @@ struct spread {
 void spread_greet(struct spread *spread, const struct probe *probe, struct finding finding);
 void spread_charge(struct spread *spread, const struct probe *probe, struct finding finding);
 
+/* @probe's @target has answered after all. */
+void spread_retract(struct spread *spread, const struct probe *probe, uint32_t target);
+
 /* @probe's source is a scanner, which explains what its network seemed to do. */
 void spread_acquit(struct spread *spread, const struct probe *probe);
 

@@ -75,28 +75,47 @@ static bool is_established(const struct nlmsghdr *flow, const struct nlattr *por
 	       protocol == IPPROTO_TCP;
 }
 
+static struct addr address_in(const struct nlattr *tuple, uint16_t v4_type, uint16_t v6_type)
+{
+	const struct nlattr *ip = netlink_nested(tuple, CTA_TUPLE_IP);
+	uint8_t bytes[16] = { 0 };
+
+	if (netlink_value(netlink_nested(ip, v4_type), bytes, 4))
+		return addr_from_bytes(bytes, 4);
+	netlink_value(netlink_nested(ip, v6_type), bytes, 16);
+	return addr_from_bytes(bytes, 16);
+}
+
+static uint16_t port_in(const struct nlattr *tuple, uint16_t type)
+{
+	uint16_t port = 0;
+
+	netlink_value(netlink_nested(netlink_nested(tuple, CTA_TUPLE_PROTO), type), &port,
+	              sizeof(port));
+	return be16toh(port);
+}
+
 static int take_flow(const struct nlmsghdr *flow, void *context)
 {
-	const struct nlattr *tuple = field(flow, CTA_TUPLE_ORIG);
-	const struct nlattr *ip = netlink_nested(tuple, CTA_TUPLE_IP);
-	const struct nlattr *ports = netlink_nested(tuple, CTA_TUPLE_PROTO);
+	const struct nlattr *there = field(flow, CTA_TUPLE_ORIG),
+			    *back = field(flow, CTA_TUPLE_REPLY);
+	struct addr client = address_in(there, CTA_IP_V4_SRC, CTA_IP_V6_SRC);
 	struct sessions *sessions = context;
-	struct session session = { .opened_ns = INT64_MIN };
-	uint8_t bytes[16];
 	uint64_t start_ns;
 
-	if (!is_established(flow, ports) ||
-	    !netlink_value(netlink_nested(ports, CTA_PROTO_SRC_PORT), &session.client_port, 2) ||
-	    !netlink_value(netlink_nested(ports, CTA_PROTO_DST_PORT), &session.port, 2))
+	if (!sessions->visitor->wanted(sessions->visitor->context, client) ||
+	    !is_established(flow, netlink_nested(there, CTA_TUPLE_PROTO)))
 		return MNL_CB_OK;
-	if (netlink_value(netlink_nested(ip, CTA_IP_V4_SRC), bytes, 4))
-		session.client = addr_from_bytes(bytes, 4);
-	else if (netlink_value(netlink_nested(ip, CTA_IP_V6_SRC), bytes, 16))
-		session.client = addr_from_bytes(bytes, 16);
-	if (!sessions->visitor->wanted(sessions->visitor->context, session.client))
-		return MNL_CB_OK;
-	session.client_port = be16toh(session.client_port);
-	session.port = be16toh(session.port);
+	struct session session = {
+		.client = client,
+		.client_port = port_in(there, CTA_PROTO_SRC_PORT),
+		.dialled = address_in(there, CTA_IP_V4_DST, CTA_IP_V6_DST),
+		.port = port_in(there, CTA_PROTO_DST_PORT),
+		.server = address_in(back, CTA_IP_V4_SRC, CTA_IP_V6_SRC),
+		.server_port = port_in(back, CTA_PROTO_SRC_PORT),
+		.opened_ns = INT64_MIN,
+	};
+
 	if (netlink_value(netlink_nested(field(flow, CTA_TIMESTAMP), CTA_TIMESTAMP_START),
 	                  &start_ns, sizeof(start_ns)))
 		session.opened_ns = (int64_t)be64toh(start_ns) - sessions->wall_lead_ns;
@@ -163,27 +182,33 @@ static int dump_sockets(struct sessions *sessions, uint8_t family)
 	return netlink_ask(sessions->sockets, request, take_socket, sessions);
 }
 
-int sessions_walk(struct sessions *sessions, const struct session_visitor *visitor,
-                  struct error *error)
+int sessions_walk_tracked(struct sessions *sessions, const struct session_visitor *visitor,
+                          struct error *error)
 {
-	/* In this order, a pause between the two readings makes connections older, never younger.
-	 */
+	/* In this order, a pause between the readings makes connections older, never younger. */
 	int64_t steady_ns = clock_steady_ns();
 
 	sessions->wall_lead_ns = clock_wall_ns() - steady_ns;
 	sessions->visitor = visitor;
 	sessions->tracked_count = 0;
-	sessions->listening = (struct ports){ 0 };
-	int flows = dump_flows(sessions);
+	int status = dump_flows(sessions);
+
+	return status ? error_system(error, status, "cannot list conntrack's connections") : 0;
+}
+
+int sessions_walk(struct sessions *sessions, const struct session_visitor *visitor,
+                  struct error *error)
+{
+	int flows = sessions_walk_tracked(sessions, visitor, error);
 
 	qsort(sessions->tracked, sessions->tracked_count, sizeof(*sessions->tracked),
 	      compare_clients);
+	sessions->listening = (struct ports){ 0 };
 	int sockets = dump_sockets(sessions, AF_INET);
 
 	/* IPv4 clients of a listener on both families have IPv6 sockets. */
 	if (!sockets)
 		sockets = dump_sockets(sessions, AF_INET6);
-	if (flows)
-		return error_system(error, flows, "cannot list conntrack's connections");
-	return sockets ? error_system(error, sockets, "cannot list the TCP sockets") : 0;
+	return flows || !sockets ? flows
+	                         : error_system(error, sockets, "cannot list the TCP sockets");
 }

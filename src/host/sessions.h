@@ -9,7 +9,9 @@
 struct session {
 	struct addr client;
 	uint16_t client_port;
-	uint16_t port;     /* as the client dialled it */
+	uint16_t port; /* as the client dialled it */
+	uint16_t server_port;
+	struct addr dialled, server; /* before DNAT and after; known only to conntrack */
 	int64_t opened_ns; /* on the steady clock; INT64_MIN if before anybody kept time */
 };
 
@@ -25,6 +27,10 @@ struct session_visitor {
 int sessions_open(struct sessions **sessions, struct error *error);
 void sessions_close(struct sessions *sessions);
 
-/* Visits what it can find, also when it fails. */
+/* Visits those that conntrack knows. */
+int sessions_walk_tracked(struct sessions *sessions, const struct session_visitor *visitor,
+                          struct error *error);
+
+/* Visits all that it can find, also when it fails. */
 int sessions_walk(struct sessions *sessions, const struct session_visitor *visitor,
                   struct error *error);

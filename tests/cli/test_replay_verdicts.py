@@ -23,6 +23,13 @@ def spread(pattern, target):
     return [tcp(pattern.format(n % 40 + 10), target, 601 + n) for n in range(80)]
 
 
+def served(port, client_port, request=bytes(48), answer=bytes(48)):
+    """A server answers 20 clients. With no `request`, they have asked by broadcast."""
+    return [packet for client in (f"192.0.2.{n}" for n in range(100, 120)) for packet in
+            [udp(client, HOST, port, sport=client_port, data=request or b"")] * bool(request)
+            + [udp(HOST, client, client_port, sport=port, data=answer)]]
+
+
 # name: (packets, who is reported)
 CASES = {
     "nine-syns": (syns(SCANNER, HOST, PORTS[:9]), None),
@@ -35,12 +42,22 @@ CASES = {
     "udp-silent": ([udp(SCANNER, HOST, port) for port in PORTS], SCANNER),
     "udp-answered": ([packet for port in PORTS for packet in
                       (udp(SCANNER, HOST, port), udp(HOST, SCANNER, 40000, sport=port))], None),
+    "udp-from-the-port-that-was-asked": (
+        [udp(HOST, SCANNER, 53, data=bytes(30))]
+        + [udp(SCANNER, HOST, port, sport=53, data=bytes(30)) for port in PORTS], SCANNER),
+    "ntp-server": (served(123, 123), None),
+    "nfs-server": (served(2049, 800), None),
+    "dhcp-server": (served(67, 68, None), None),
+    "netbios-server": (served(137, 137, None, bytes.fromhex("1234 8500") + bytes(50)), None),
+    "ntp-sweep": (served(123, 123, None), HOST),
+    "netbios-sweep": (served(137, 137, None), HOST),
     "port-sweep": ([tcp(SCANNER, f"192.0.2.{n}", 23) for n in range(1, 41)], SCANNER),
     "ping-sweep": ([ping(SCANNER, f"192.0.2.{n}") for n in range(1, 41)], SCANNER),
     "dead-peers": ([tcp(HOST, f"198.18.{n}.1", 6881 + n) for n in range(200)], None),
     "one-ipv6-address": (syns(SCANNER6, HOST6, PORTS), SCANNER6),
     "spread-over-a-64": ([tcp(f"2001:db8:2::{port}", HOST6, port) for port in PORTS],
                          "2001:db8:2::/64"),
+    "nat64-clients": ([tcp(f"64:ff9b::c633:64{n:02x}", HOST6, 601 + n) for n in range(15)], None),
     "spread-over-a-24": (spread("203.0.113.{}", HOST), "203.0.113.0/24"),
     "spread-over-a-48": (spread("2001:db8:48:{}::1", HOST6), "2001:db8:48::/48"),
 }
@@ -95,6 +112,26 @@ def test_home_joins_networks(replay):
 
     assert not replay(capture).scanners
     assert replay(capture, "--home", "10.0.0.0/16").scanners == {SCANNER}
+
+
+def test_hosts_with_a_route_each_are_one_network(replay):
+    hosts = [f"10.0.0.{n}" for n in range(1, 41)]
+    homes = [word for host in hosts for word in ("--home", host)]
+    assert replay(pcap(paced(tcp(SCANNER, host, 23) for host in hosts)), *homes).scanners
+
+
+@pytest.mark.parametrize("back_s", [2 * HOUR_S, 1000 * HOUR_S])
+def test_packet_from_a_slow_clock_makes_no_time_pass(replay, back_s):
+    trace = list(paced(answered(SCANNER, HOST, PORTS[:10], "RA")))
+    trace.insert(10, (-back_s, ping(HOST, "198.51.100.1")))
+    assert replay(pcap(trace)).scanners == {SCANNER}
+
+
+def test_monitor_is_quiet_on_a_file_of_two_clocks(replay):
+    asking = syns(SCANNER, HOST, PORTS)
+    trace = paced(asking + [tcp(HOST, SCANNER, 40000, "SA", sport=port) for port in PORTS])
+    assert not replay(pcap([frame for seconds, packet in trace for frame in (
+        (seconds, packet), (seconds - MINUTE_S, ping(HOST, "198.51.100.1")))])).scanners
 
 
 @pytest.mark.parametrize("setting, probes, is_scan", [

@@ -9,6 +9,7 @@ import signal
 import socket
 import tempfile
 import threading
+import time
 import uuid
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from tools.packets import syns, tcp
 from tools.program import PATIENCE_S, SCANWARD, installed_paths, wait_for
 
 WORKERS, DEFAULT_GROUP = 2, 7226
+ANSWER_WAIT_S, SPREAD_DEFERRAL_S = 2, 1
 SENTINEL_PREFIX = "100."
 FINDINGS = ("scan", "block", "spared")
 BLOCK_SETS = ("blocked4", "blocked6", "blocked6_64", "banned4", "banned6", "banned4_nets",
@@ -242,6 +244,9 @@ class Daemon:
 
         A flood that has just ended may have left no budget for them, so there are more if need be.
         """
+        # Sentinels that fail at once would overtake a probe that waits for its answer.
+        if self.backend == "packet" or (target != HOST and self.net.firewall == "none"):
+            time.sleep(ANSWER_WAIT_S - SPREAD_DEFERRAL_S)
         for _ in range(2):
             with contextlib.suppress(AssertionError):
                 return self._send_sentinels(target, PATIENCE_S / 3)

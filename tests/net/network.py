@@ -131,6 +131,14 @@ class Network:
         for node in self.outside, self.host, self.inside:
             node.close()
 
+    def publish(self, pairs):
+        """1:1 NAT, from new addresses of the host's to inside ones."""
+        self.host.ip(*(f"address add {public}/24 dev wan" for public in pairs))
+        elements = ", ".join(f"{public} : {inside}" for public, inside in pairs.items())
+        self.host.nft(f"""table ip nat {{ chain prerouting {{
+            type nat hook prerouting priority dstnat; dnat to ip daddr map {{ {elements} }}
+        }}; }}""")
+
     def accept_xdp_frames(self):
         """Without GRO, a veth drops what its peer's XDP program sends."""
         self.outside.run("ethtool", "--features", "eth0", "gro", "on")

@@ -56,16 +56,17 @@ def test_nothing_opens_what_the_site_firewall_closes(net, scanward):
     assert not select.select([hidden], [], [], 0)[0]
 
 
-@pytest.mark.smoke
-def test_block_ends_on_time_though_the_daemon_is_killed(net, scanward):
+@pytest.mark.parametrize("scanner", [pytest.param(SCANNER, marks=pytest.mark.smoke), SCANNER6])
+def test_block_ends_on_time_though_the_daemon_is_killed(net, scanward, scanner):
     service = net.host.listen(22)
     daemon = scanward.start(f"block.time={SHORT_BLOCK_S}")
     before = time.monotonic()
-    daemon.provoke(SCANNER)
+    daemon.provoke(scanner)
     daemon.kill()
 
-    assert net.is_shut_out(SCANNER, service)
-    wait_for(lambda: not net.is_shut_out(SCANNER, service), "the block to end")
+    assert daemon.enforced()[scanner] <= SHORT_BLOCK_S
+    assert net.is_shut_out(scanner, service)
+    wait_for(lambda: not net.is_shut_out(scanner, service), "the block to end")
     assert time.monotonic() - before > SHORT_BLOCK_S - 0.1
 
 

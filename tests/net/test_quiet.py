@@ -202,6 +202,26 @@ def test_monitor_of_forty_hosts_and_their_outage(net, daemon):
     assert not daemon.findings(INSIDE[0])
 
 
+@pytest.mark.parametrize("published", [False, True], ids=["routed", "published"])
+def test_outage_of_hosts_whose_monitor_connected_before_the_start(net, scanward, published):
+    targets = INSIDE
+    if published:
+        targets = [f"192.0.2.{n}" for n in range(100, 140)]
+        net.publish(dict(zip(targets, INSIDE)))
+    routes = [(CLIENT, target) for target in targets] + [(CLIENT6, target) for target in INSIDE6]
+    service = net.inside.listen(22)
+    sessions = [net.connect(monitor, service, target) for monitor, target in routes]
+    daemon = scanward.start()
+    for session in sessions:
+        session.talk()
+    assert not daemon.findings(INSIDE[0])
+
+    net.inside.nft(SILENCE)
+    for monitor, target in routes:
+        net.dial(monitor, target, 22)
+    assert not daemon.findings(INSIDE[0])
+
+
 def test_clients_browse_and_then_the_uplink_fails(net, daemon):
     web, local_service = net.outside.listen(443), net.host.listen(22)
     for n in range(1, 41):

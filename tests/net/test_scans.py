@@ -91,6 +91,18 @@ def test_ten_syns_or_three_impossible_probes_suffice(net, daemon):
     assert daemon.findings() == {("scan", ten), ("block", ten), ("scan", three), ("block", three)}
 
 
+def test_impossible_flags_count_on_open_ports(net, scanward):
+    ports = range(8000, 8003)
+    for port in ports:
+        net.host.listen(port)
+    daemon = scanward.start()
+    sources = {f"198.18.{n}.1": flags for n, flags in
+               enumerate(["", "F", "SF", "SR", "FR", "SFR", "SFA", "SRA", "SFRA"])}
+    net.outside.send(tcp(source, HOST, port, flags)
+                     for source, flags in sources.items() for port in ports)
+    assert {source for event, source in daemon.findings() if event == "block"} == set(sources)
+
+
 def test_masscan_at_full_speed(net, daemon):
     # Not waited for: masscan may linger after its last probe.
     net.outside.spawn("masscan", "--interface", "eth0", "--router-mac", WAN_MAC, "--source-ip",
@@ -188,15 +200,27 @@ def test_sweeps_of_a_routed_network(net, daemon):
 
 def test_scan_through_one_to_one_nat(net, daemon):
     public = ALIASES[0]
-    net.host.ip(f"address add {public}/24 dev wan")
-    net.host.nft(f"""table ip nat {{ chain prerouting {{
-        type nat hook prerouting priority dstnat; ip daddr {public} dnat to {INSIDE[0]}
-    }}; }}""")
+    net.publish({public: INSIDE[0]})
     service = net.inside.listen(22)
     net.nmap(SCANNER, "-sS", targets=[public])
 
     daemon.expect("block", source=SCANNER)
     assert net.is_shut_out(SCANNER, service, public)
+
+
+def test_sweep_through_one_to_one_nat(net, daemon):
+    net.publish(dict(zip(ALIASES, INSIDE)))
+    net.nmap(SCANNER, "-sS", targets=ALIASES, ports=[23])
+
+    daemon.expect("scan", source=SCANNER, kind="syn", sweep=True)
+    daemon.expect("block", source=SCANNER)
+
+
+def test_sweep_of_hosts_with_a_route_each(net, scanward):
+    net.host.ip("route delete 10.0.0.0/24", *(f"route add {host} dev lan" for host in INSIDE))
+    daemon = scanward.start()
+    net.nmap(SCANNER, "-sS", targets=INSIDE, ports=[23])
+    daemon.expect("block", source=SCANNER)
 
 
 def test_scan_that_leaves_by_the_default_route_is_only_reported(net, daemon):

@@ -317,6 +317,9 @@ TEST(a_reader_who_is_behind_neither_accuses_nor_forgets)
 
 TEST(a_late_answer_takes_the_failure_back)
 {
+	/* Two that stay failed, so that the source has a record and its network is charged. */
+	observe(syn(addr(SCANNER), addr("10.0.0.201"), 22), PATH_ROUTED);
+	observe(syn(addr(SCANNER), addr("10.0.0.202"), 22), PATH_ROUTED);
 	for (unsigned n = 0; n < 40; n++) {
 		struct probe probe = syn(addr(SCANNER), plus(addr("10.0.0.1"), n), 22);
 
@@ -324,6 +327,7 @@ TEST(a_late_answer_takes_the_failure_back)
 		wait_ns(3 * SECOND_NS);
 		reply_to(probe, KIND_ACCEPTANCE);
 	}
+	engine_finish(rig.engine);
 	assert_int_equal(scans(), 0);
 }
 
