@@ -41,11 +41,13 @@ SW_NEED([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
 SW_NEED([CAPNG], [libcap-ng], [libcap-ng-dev], [libcap-ng-devel])
 SW_NEED([SECCOMP], [libseccomp], [libseccomp-dev], [libseccomp-devel])
 
-AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd], [do not tell systemd of readiness])])
-AS_IF([test "$with_systemd" != no], [PKG_CHECK_EXISTS([libsystemd], [with_systemd=yes])])
-AS_IF([test "$with_systemd" = yes], [
+AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd], [build without libsystemd, and install no unit])])
+AS_IF([test "$with_systemd" != no], [
 	SW_NEED([SYSTEMD], [libsystemd], [libsystemd-dev], [systemd-devel])
+	PKG_CHECK_EXISTS([libsystemd], [], [missing="$missing
+  (with --without-systemd, for another init system, libsystemd is not needed)"])
 	AC_DEFINE([HAVE_SYSTEMD], [1], [Define to tell systemd of readiness.])])
+AM_CONDITIONAL([HAVE_SYSTEMD], [test "$with_systemd" != no])
 
 AC_ARG_ENABLE([xdp], [AS_HELP_STRING([--disable-xdp], [build without clang, bpftool and libbpf])])
 AC_ARG_VAR([CLANG], [the compiler for the XDP program])

@@ -4,7 +4,10 @@ sysusersdir = $(prefix)/lib/sysusers.d
 completionsdir = $(datadir)/bash-completion/completions
 examplesdir = $(docdir)/examples
 
+# The unit waits to be told of readiness.
+if HAVE_SYSTEMD
 systemdunit_DATA = dist/scanward.service
+endif
 dist_examples_DATA = dist/scanward.conf dist/rsyslog.conf dist/logrotate.conf \
 	dist/prometheus-alerts.yml
 CLEANFILES += dist/scanward.service

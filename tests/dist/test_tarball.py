@@ -101,6 +101,14 @@ def test_the_program_needs_no_source_tree(tree, prefix):
         away.rename(tree)
 
 
+def test_configure_names_the_packages_that_are_missing(tarball, tmp_path):
+    run("tar", "-xf", tarball, "--strip-components=1", "-C", tmp_path)
+    said = run("sh", "-c", "! ./configure 2>&1", cwd=tmp_path, PKG_CONFIG_LIBDIR="/nonexistent",
+               PKG_CONFIG_PATH="")
+    for words in "libnftnl-dev", "libsystemd-dev", "--without-systemd", "--disable-xdp":
+        assert words in said
+
+
 def test_distcheck(tarball, tmp_path):
     run("tar", "-xf", tarball, "--strip-components=1", "-C", tmp_path)
     run("./configure", cwd=tmp_path)
