@@ -94,8 +94,10 @@ static struct outcome decide(struct blocker *blocker, const struct verdict *verd
 static void withdraw(void *context, struct prefix source)
 {
 	struct blocker *blocker = context;
+	struct block *block = ledger_find(&blocker->ledger, source);
 
-	ledger_lift(&blocker->ledger, ledger_find(&blocker->ledger, source));
+	ledger_lift(&blocker->ledger, block);
+	block->offences--;
 	blocker->counters.of[COUNTER_blocks_refused]++;
 }
 

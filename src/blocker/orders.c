@@ -81,6 +81,29 @@ static int finish(struct order *order, FILE *out, const char *deed, struct error
 	return status;
 }
 
+/* Puts back the entries that an order has replaced, which are @before. */
+static void undo(struct order *order, const struct block *before)
+{
+	struct ledger *ledger = &order->blocker->ledger;
+	struct error ignored;
+
+	for (const struct block *old = before; old < before + order->count; old++) {
+		struct block *block = ledger_find(ledger, old->source);
+
+		if (!old->until_ns || !old->manual)
+			changes_lift(&order->changes, block);
+		ledger_lift(ledger, block);
+		if (!old->until_ns)
+			continue;
+		ledger_impose(ledger, old->source, old->manual, old->until_ns);
+		for (size_t i = 0; i < old->kept_count; i++)
+			block_keep_port(block, old->kept_ports[i]);
+		changes_impose(&order->changes, block);
+	}
+	changes_commit(&order->changes, NULL, NULL, &ignored);
+	json_decref(order->events);
+}
+
 int orders_block(struct blocker *blocker, const struct prefix_set *sources, uint32_t seconds,
                  FILE *out, struct error *error)
 {
@@ -90,25 +113,34 @@ int orders_block(struct blocker *blocker, const struct prefix_set *sources, uint
 
 	if (status)
 		return status;
+	struct block *before = calloc(sources->count + 1, sizeof(*before));
+
+	if (!before)
+		return error_system(error, -ENOMEM, "cannot block");
 	/* Within the limits, and with the history cut to its own, the ledger has room. */
 	ledger_sweep(&blocker->ledger, clock_steady_ns());
 	struct order order = begin(blocker);
 
 	for (size_t i = 0; i < sources->count; i++) {
-		struct block *block = ledger_find(&blocker->ledger, sources->prefixes[i]);
+		struct block *block = ledger_entry(&blocker->ledger, sources->prefixes[i]);
 
-		if (block && block->until_ns == until_ns)
+		if (block->until_ns == until_ns)
 			continue;
-		if (block && block->until_ns && !block->manual)
+		before[order.count++] = *block;
+		if (block->until_ns && !block->manual)
 			changes_lift(&order.changes, block);
-		block = ledger_impose(&blocker->ledger, sources->prefixes[i], true, until_ns);
+		ledger_impose(&blocker->ledger, block->source, true, until_ns);
 		changes_impose(&order.changes, block);
-		order.count++;
 		if (log_admit(blocker->setup.log, LOG_ROUTINE))
 			json_array_append_new(order.events, event_block(block, seconds, NULL));
 		remark_on_spared(blocker->site, block->source, out, &remarks);
 	}
-	return finish(&order, out, "made", error);
+	status = changes_commit(&order.changes, NULL, NULL, error);
+	if (status)
+		undo(&order, before);
+	free(before);
+	return status ? error_at(error, status, "nothing was blocked")
+	              : finish(&order, out, "made", error);
 }
 
 static void lift(struct order *order, struct block *block, const char *reason)
@@ -168,9 +200,7 @@ int orders_unblock(struct blocker *blocker, const struct prefix_set *sources, FI
 	int status = finish(&order, out, "lifted", error);
 
 	for (size_t i = 0; i < sources->count && ledger->manual && !status; i++)
-		if (sources->prefixes[i].length == ADDR_BITS ||
-		    prefix_set_cover(&others, sources->prefixes[i]))
-			status = check_free(ledger, sources->prefixes[i], error);
+		status = check_free(ledger, sources->prefixes[i], error);
 	prefix_set_free(&others);
 	return status;
 }

@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from net.network import CLOSED, HOST, HOST6, INSIDE, INSIDE6, NEIGHBOUR6, SCANNER, SCANNER6
+from net.network import (CLOSED, HOST, HOST6, INSIDE, INSIDE6, NEIGHBOUR6, SCANNER, SCANNER6,
+                         host_for)
 from tools.packets import ping, syns, tcp, udp
 from tools.program import SCANWARD, installed_paths, wait_for
 
@@ -175,6 +176,42 @@ def test_external_rules_are_used_and_left_alone(net, scanward):
     daemon.stop()
 
     assert rules(net) == theirs and not daemon.enforced()
+
+
+def start_with_small_sets(net, scanward):
+    text = scanward.ruleset(EXTERNAL)
+    for name in "blocked4", "banned4":
+        text = text.replace(f"set {name} {{", f"set {name} {{ size 4;")
+    net.host.nft(text)
+    return scanward.start(EXTERNAL)
+
+
+def test_element_that_the_kernel_refuses_loses_no_other_of_its_batch(net, scanward):
+    daemon = start_with_small_sets(net, scanward)
+    sources = [f"198.18.{n}.1" for n in range(12)]
+    sources6 = {f"2001:db8:{n}::1" for n in range(10, 22)}
+    with daemon.frozen():
+        net.outside.send(probe for pair in zip(sources, sources6) for source in pair
+                         for probe in syns(source, host_for(source), CLOSED))
+    wait_for(lambda: len(daemon.events("scan")) >= 24, "the verdicts")
+
+    enforced = daemon.enforced().keys()
+    assert enforced > sources6 and enforced == daemon.blocks().keys()
+    assert daemon.counter("blocks_refused") >= 24 - len(enforced) >= 8
+
+
+def test_order_that_the_kernel_refuses_changes_nothing(net, scanward):
+    daemon = start_with_small_sets(net, scanward)
+    ssh = net.host.listen(22)
+    net.connect(SCANNER, ssh)
+    daemon.provoke(SCANNER)
+    daemon.block(BANNED[0], time="10m")
+    refused = daemon.block(SCANNER, *BANNED, *(f"198.18.0.{n}" for n in range(1, 9)), check=False)
+
+    assert refused.returncode == 1 and "nothing was blocked" in refused.stderr
+    assert daemon.enforced().keys() == daemon.blocks().keys() == {SCANNER, BANNED[0]}
+    assert max(daemon.enforced().values()) <= 600 and len(daemon.events("block")) == 2
+    net.connect(SCANNER, ssh)
 
 
 def test_external_rules_may_come_later_and_be_reloaded(net, scanward):
