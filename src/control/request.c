@@ -16,12 +16,13 @@ const char *request_name(enum request_type type)
 	return names[type];
 }
 
+/* A ";" within a word starts no comment: an address might follow it. */
 static int parse_line(char *line, struct prefix_set *addresses, struct error *error)
 {
 	char *rest;
 
-	line[strcspn(line, "#;")] = '\0';
-	for (char *word = strtok_r(line, SEPARATORS, &rest); word;
+	line[strcspn(line, "#")] = '\0';
+	for (char *word = strtok_r(line, SEPARATORS, &rest); word && *word != ';';
 	     word = strtok_r(NULL, SEPARATORS, &rest)) {
 		struct prefix prefix;
 		int status = prefix_parse(word, &prefix, error);

@@ -57,10 +57,18 @@ def test_overlapping_blocks_each_keep_their_time(net, daemon, inner, order, daem
 
 
 @pytest.mark.parametrize("named", [True, False])
-def test_unblock_says_that_a_wider_block_remains(daemon, named):
-    daemon.block(NETWORK, *[SCANNER] * named)
-    result = daemon.command("unblock", SCANNER, check=False)
+@pytest.mark.parametrize("inner", [SCANNER, "203.0.113.32/30"])
+def test_unblock_says_that_a_wider_block_remains(daemon, inner, named):
+    daemon.block(NETWORK, *[inner] * named)
+    result = daemon.command("unblock", inner, check=False)
     assert result.returncode == 1 and f"stays blocked as part of {NETWORK}" in result.stderr
+
+
+def test_semicolon_starts_a_comment_only_as_a_word(daemon):
+    refused = daemon.block("203.0.113.1;203.0.113.2", check=False)
+    assert refused.returncode == 2 and not daemon.blocks()
+    daemon.block("; a list", f"{NETWORK} ; since 198.51.100.1")
+    assert daemon.blocks().keys() == {NETWORK}
 
 
 def test_bad_line_is_named_and_nothing_is_applied(daemon):
