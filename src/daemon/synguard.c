@@ -45,8 +45,23 @@ static void order_cookies(struct daemon *daemon, const struct cookie_order *orde
 		daemon->workers.backend->order_cookies(daemon->workers.capture, order);
 }
 
+static int stop_answering(struct sets *sets, struct error *error)
+{
+	static const enum set switches[] = { SET_guarded, SET_early_ports, SET_flooded };
+	int status = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(switches) && !status; i++)
+		status = sets_replace_spans(sets, switches[i], NULL, 0, error);
+	return status;
+}
+
 void synguard_close(struct daemon *daemon)
 {
+	struct error absent;
+
+	/* The administrator's rules stay, and must not answer without the sysctls. */
+	if (daemon->config.capture.ruleset != RULESET_OWN)
+		stop_answering(daemon->sets, &absent);
 	for (size_t i = 0; i < ARRAY_SIZE(sysctls); i++)
 		sysctl_restore(daemon->store.run_directory, sysctls[i].name, daemon->log);
 }
@@ -98,34 +113,29 @@ static int check_obstacles(const struct daemon *daemon, struct error *error)
 	return guard->failure ? error_set(error, -ENOTSUP, FALLBACK ": %s", guard->failure) : 0;
 }
 
-static int stop_answering(struct sets *sets, struct error *error)
+static int stand_ready(struct daemon *daemon, struct error *error)
 {
-	int status = sets_replace_spans(sets, SET_early_ports, NULL, 0, error);
-
-	return status ? status : sets_replace_spans(sets, SET_flooded, NULL, 0, error);
-}
-
-static int list_wide_uplinks(struct sets *sets, const struct site *site, struct error *error)
-{
+	const struct site *site = daemon->site;
 	const char *names[SITE_MAX_UPLINKS];
 
 	for (size_t i = 0; i < site->wide_count; i++)
 		names[i] = site->wide[i];
-	return sets_replace_interfaces(sets, SET_wide_uplinks, names, site->wide_count, error);
+	int status = sets_replace_interfaces(daemon->sets, SET_wide_uplinks, names,
+	                                     site->wide_count, error);
+
+	return status ? status
+	              : sets_replace_ports(daemon->sets, SET_guarded,
+	                                   &daemon->config.synguard.ports, error);
 }
 
 void synguard_fill(struct daemon *daemon)
 {
-	static const struct ports none;
 	struct synguard *guard = &daemon->synguard;
 	struct error trouble = { "" };
 	int status = check_obstacles(daemon, &trouble);
 
 	if (daemon->plan.cookies &&
-	    (list_wide_uplinks(daemon->sets, daemon->site, &trouble) ||
-	     sets_replace_ports(daemon->sets, SET_guarded,
-	                        status ? &none : &daemon->config.synguard.ports, &trouble) ||
-	     (status && stop_answering(daemon->sets, &trouble))))
+	    (status ? stop_answering(daemon->sets, &trouble) : stand_ready(daemon, &trouble)))
 		status = error_at(&trouble, -ENOTSUP, FALLBACK);
 	if (status && strcmp(trouble.text, guard->trouble.text) != 0)
 		log_message(daemon->log, "error", "%s", trouble.text);

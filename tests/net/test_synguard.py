@@ -588,3 +588,23 @@ def test_rules_that_the_administrator_loads_protect_too(net, scanward):
     wait_for(lambda: daemon.status()["synguard"] == "protect", "the guard")
     with guarded_flood(daemon):
         connect_by_cookie(daemon, BYSTANDER, listener)
+
+
+@once
+@pytest.mark.parametrize("ending", ["stop", "reload"])
+def test_rules_that_the_administrator_loads_are_switched_off(net, scanward, ending):
+    def is_armed():
+        return "elements" in net.host.nft("list set inet scanward guarded")
+
+    external = "[capture]\nruleset = external\n"
+    scanward.configure(PROTECT + external)
+    net.host.nft(scanward.ruleset())
+    daemon = scanward.start()
+    assert is_armed()
+
+    daemon.configure(WATCH + external)
+    if ending == "stop":
+        daemon.stop()
+    else:
+        daemon.command("reload")
+    assert not is_armed() and sysctl(net, "ipv4/tcp_timestamps") == 1
