@@ -52,6 +52,8 @@ static int reload(struct daemon *daemon, const struct request *request, bool *ne
 		status = apply(daemon, wanted, error);
 		if (status)
 			apply(daemon, old, &ignored);
+		/* The settings are good, so what went wrong is not their fault. */
+		status = status == -EINVAL ? -EIO : status;
 	}
 	free(configs);
 	return status;

@@ -53,7 +53,10 @@ static int claim(struct store *store, struct error *error)
 	struct contents contents = { text, snprintf(text, sizeof(text), "%d\n", getpid()) };
 	int status = file_replace(store->run_directory, LOCK_NAME, &contents);
 
-	return status ? error_system(error, status, "cannot write " RUN_DIR "/" LOCK_NAME) : 0;
+	if (status)
+		log_message(store->log, "error", "cannot write " RUN_DIR "/" LOCK_NAME ": %s",
+		            strerror(-status));
+	return 0;
 }
 
 static void read_boot_id(struct store *store)

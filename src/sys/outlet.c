@@ -103,6 +103,9 @@ void outlet_free(struct outlet *outlet)
 
 	if (!outlet)
 		return;
+	/* A start that has failed may have had something to say. */
+	if (!outlet->started)
+		outlet_start(outlet);
 	pthread_mutex_lock(&outlet->lock);
 	outlet->stopping = true;
 	pthread_cond_signal(&outlet->filled);

@@ -67,6 +67,15 @@ def test_blocks_and_their_time_survive(net, daemon, ending, rebooted):
     assert not daemon.events("error")
 
 
+def test_block_for_a_scan_is_saved_unasked(net, daemon):
+    daemon.provoke(SCANNER)
+    wait_for(lambda: state_file(net).exists() and SCANNER in state_file(net).read_text(), "a save")
+    daemon.kill()
+    daemon.reboot()
+    assert_about(daemon.start().enforced(), {SCANNER: 600})
+    assert daemon.blocks()[SCANNER]["offences"] == 1
+
+
 def test_repeat_offender_gets_longer_blocks_across_reboots(net, scanward):
     sentences = []
     for _ in range(4):
@@ -184,6 +193,7 @@ def test_failed_start_keeps_what_a_damaged_state_held(net, daemon):
     socket_place = net.host.path(installed_paths()["Control"] / "control")
     socket_place.mkdir()
     assert daemon.command(*daemon.arguments(), check=False).returncode == 1
+    daemon.syslog.expect("state.damaged")
 
     socket_place.rmdir()
     assert daemon.start().blocks().keys() == set(BANNED)
@@ -224,6 +234,15 @@ def test_full_disk_loses_no_block(net, scanward):
     daemon.kill()
     daemon.reboot()
     assert daemon.start().enforced().keys() == {SCANNER, *BANNED[:3]}
+
+
+def test_starts_though_the_run_directory_is_full(net, scanward):
+    directory = installed_paths()["Control"]
+    net.host.make_private(directory)
+    net.host.run("mount", "-t", "tmpfs", "-o", "size=1", "disk", directory)
+    net.host.run("dd", "if=/dev/zero", f"of={directory}/filler", "count=1000", check=False)
+    scanward.start().provoke(SCANNER)
+    scanward.expect_message("error", "No space left")
 
 
 def test_state_directory_that_cannot_be_made_at_first_is_made_later(net, scanward):
