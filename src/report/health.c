@@ -11,7 +11,8 @@ static json_t *lost_percent(enum counter counter, const struct counters *rise)
 {
 	uint64_t lost = rise->of[counter], all = lost + rise->of[COUNTER_probes];
 
-	if (counter == COUNTER_conntrack_full || counter == COUNTER_read_failures)
+	if (counter == COUNTER_conntrack_full || counter == COUNTER_read_failures ||
+	    counter == COUNTER_set_full)
 		return NULL;
 	if (counter == COUNTER_queue_dropped || counter == COUNTER_blocks_refused)
 		all = rise->of[COUNTER_scans];

@@ -4,6 +4,8 @@
 
 #include "report/event.h"
 
+#define COLUMN_WIDTH 33
+
 static void write_duration(FILE *out, int64_t duration_ns)
 {
 	static const struct {
@@ -42,6 +44,25 @@ static void write_top(FILE *out, const struct top *top)
 		        i + 1 < port_count ? ", " : "\n");
 }
 
+/* In two columns, so that all fits one screen. */
+static void write_counters(FILE *out, const struct counters *counters)
+{
+	int shown = 0, width = 0;
+
+	for (int counter = 0; counter < COUNTER_COUNT; counter++) {
+		if (!counters->of[counter] && counter != COUNTER_probes && counter != COUNTER_scans)
+			continue;
+		if (shown % 2)
+			fprintf(out, "%*s", MAX(1, COLUMN_WIDTH - width), "");
+		else
+			fprintf(out, "%s%-14s", shown ? "\n" : "", shown ? "" : "Counters:");
+		width = fprintf(out, "%s %" PRIu64, counter_info[counter].name,
+		                counters->of[counter]);
+		shown++;
+	}
+	fputc('\n', out);
+}
+
 void status_write_text(FILE *out, const struct status *status)
 {
 	fprintf(out, "scanward " PACKAGE_VERSION ", up ");
@@ -59,12 +80,7 @@ void status_write_text(FILE *out, const struct status *status)
 	fprintf(out, "Blocks:       %zu (mode %s)\n", status->blocks, status->mode);
 	fprintf(out, "SYN floods:   %zu (mode %s)\n", status->synfloods, status->synguard);
 	write_top(out, status->top);
-	for (int counter = 0; counter < COUNTER_COUNT; counter++)
-		if (status->counters->of[counter] || counter == COUNTER_probes ||
-		    counter == COUNTER_scans)
-			fprintf(out, "%-14s%s %" PRIu64 "\n",
-			        counter ? "" : "Counters:", counter_info[counter].name,
-			        status->counters->of[counter]);
+	write_counters(out, status->counters);
 }
 
 static void write_json_line(FILE *out, json_t *object)
