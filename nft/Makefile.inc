@@ -8,6 +8,7 @@ dist_nft_DATA = \
 	nft/nfqueue.nft \
 	nft/packet.nft \
 	nft/prefilter.nft \
+	nft/relief.nft \
 	nft/synguard.nft \
 	nft/synwatch.nft \
 	nft/untrack.nft \

@@ -41,7 +41,7 @@ struct daemon {
 	struct ruleset_plan plan;
 	unsigned news;
 	bool translating; /* the site has NAT; known only to a back end that claims */
-	int64_t next_repair_ns;
+	int64_t next_repair_ns, relief_ends_ns;
 	struct error table_trouble; /* empty while the table is as it should be */
 
 	/* vitals.c */
@@ -98,6 +98,9 @@ int64_t upkeep_follow(struct daemon *daemon);
 
 /* upkeep.c: the same, but it repairs without a pause after the last repair, unless that failed. */
 void upkeep_hurry(struct daemon *daemon);
+
+/* upkeep.c: tracks less for a while, once a table that only scanward needs is @crowded. */
+void upkeep_relieve(struct daemon *daemon, bool crowded, int64_t now_ns);
 
 /* upkeep.c: removes what was installed. */
 void upkeep_close(struct daemon *daemon);

@@ -9,6 +9,8 @@
 #define REPAIR_GAP_NS (200 * MILLISECOND_NS)
 #define REPAIR_RETRY_NS (5 * SECOND_NS)
 
+#define RELIEF_NS (10 * MINUTE_NS)
+
 static bool owns_rules(const struct daemon *daemon)
 {
 	return daemon->config.capture.ruleset == RULESET_OWN;
@@ -202,6 +204,10 @@ int upkeep_install(struct daemon *daemon, enum backend backend, struct error *er
 		log_message(
 			daemon->log, "notice",
 			"conntrack was off and is now on; the excess of a flood is left untracked");
+	else if (!owns_rules(daemon) && tracking_is_ours_alone(&daemon->tracking))
+		log_message(
+			daemon->log, "notice",
+			"conntrack is on only for scanward's rules, and a flood can fill its table");
 	if (sysctl_change(daemon->store.run_directory, SESSIONS_SYSCTL, 1,
 	                  "to tell connections from before a scan", daemon->log, &unset))
 		log_message(daemon->log, "notice",
@@ -256,6 +262,26 @@ static void follow_tracking(struct daemon *daemon)
 		plan_tracking(daemon);
 	if (daemon->plan.sole_tracker != alone && upkeep_reconfigure(daemon, &error))
 		daemon->news = NEWS_OURS_CHANGED;
+}
+
+void upkeep_relieve(struct daemon *daemon, bool crowded, int64_t now_ns)
+{
+	struct error error;
+
+	if (crowded)
+		daemon->relief_ends_ns = now_ns + RELIEF_NS;
+	bool wanted = daemon->plan.sole_tracker && now_ns < daemon->relief_ends_ns;
+
+	if (!daemon->table || wanted == daemon->plan.relieving)
+		return;
+	daemon->plan.relieving = wanted;
+	if (upkeep_reconfigure(daemon, &error))
+		daemon->news |= NEWS_OURS_CHANGED;
+	log_message(
+		daemon->log, "notice", "%s",
+		wanted ? "only TCP is tracked for now, to leave room in conntrack; "
+			 "nothing else is judged when forwarded, or stopped by a scanner's block"
+		       : "all protocols are tracked again");
 }
 
 /* Until this has run, XDP takes a newly published port for closed, as it was a moment before. */

@@ -55,13 +55,16 @@ static void watch_syns(struct daemon *daemon, int64_t now_ns, json_t *events)
 void vitals_check(struct daemon *daemon)
 {
 	int64_t now_ns = clock_steady_ns();
-	json_t *events = json_array();
+	json_t *losses = json_array(), *floods = json_array();
+	bool crowded = tracking_is_nearly_full();
 
-	daemon->counters.of[COUNTER_conntrack_full] += tracking_is_nearly_full();
+	daemon->counters.of[COUNTER_conntrack_full] += crowded;
 	struct counters totals = vitals_count(daemon);
 
-	health_check(&daemon->health, &totals, now_ns, events);
-	watch_syns(daemon, now_ns, events);
-	log_health(daemon->log, events);
+	health_check(&daemon->health, &totals, now_ns, losses);
+	log_all(daemon->log, LOG_LOSS, losses);
+	watch_syns(daemon, now_ns, floods);
+	log_all(daemon->log, LOG_FLOOD, floods);
+	upkeep_relieve(daemon, crowded, now_ns);
 	synguard_check(daemon, &totals, now_ns);
 }

@@ -150,6 +150,8 @@ void ruleset_write(FILE *out, const struct ruleset_plan *plan)
 		write_synguard(out, plan);
 	if (plan->sole_tracker)
 		write_file(out, nft_untrack, &none);
+	if (plan->sole_tracker && plan->relieving)
+		write_file(out, nft_relief, &none);
 }
 
 char *ruleset_text(const char *opening, const struct ruleset_plan *plan)

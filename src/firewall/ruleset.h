@@ -16,6 +16,7 @@ struct ruleset_plan {
 	enum backend backend; /* not BACKEND_AUTO */
 	unsigned workers;
 	bool sole_tracker; /* nothing else on the host uses conntrack */
+	bool relieving;    /* and its table has been nearly full */
 	bool cookies;      /* with the rules that protect against SYN floods */
 	struct tcp_offer offer;
 };

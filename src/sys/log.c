@@ -17,9 +17,9 @@
 static const struct {
 	int64_t burst, interval_ns;
 } budgets[LOG_CLASS_COUNT] = {
-	[LOG_FINDING] = { 200, SECOND_NS / 2 },
-	[LOG_ROUTINE] = { 100, SECOND_NS },
-	[LOG_HEALTH] = { 60, 2 * SECOND_NS },
+	[LOG_FINDING] = { 200, SECOND_NS / 2 }, [LOG_ROUTINE] = { 100, SECOND_NS },
+	[LOG_LOSS] = { 60, 2 * SECOND_NS },     [LOG_FLOOD] = { 60, 2 * SECOND_NS },
+	[LOG_MESSAGE] = { 60, 2 * SECOND_NS },
 };
 
 struct log {
@@ -141,10 +141,10 @@ void log_write(struct log *log, json_t *event)
 	pthread_mutex_unlock(&log->lock);
 }
 
-void log_health(struct log *log, json_t *events)
+void log_all(struct log *log, enum log_class class, json_t *events)
 {
 	for (size_t i = 0; i < json_array_size(events); i++)
-		if (log_admit(log, LOG_HEALTH))
+		if (log_admit(log, class))
 			log_write(log, json_incref(json_array_get(events, i)));
 	json_decref(events);
 }
@@ -157,7 +157,7 @@ void log_message(struct log *log, const char *name, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	if (log_admit(log, LOG_HEALTH))
+	if (log_admit(log, LOG_MESSAGE))
 		log_write(log, event_with_message(name, message));
 }
 

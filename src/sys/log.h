@@ -11,7 +11,9 @@
 enum log_class {
 	LOG_FINDING, /* scans, and what was done about them */
 	LOG_ROUTINE, /* sums, releases and blocks made by hand */
-	LOG_HEALTH,
+	LOG_LOSS,    /* degraded and recovered */
+	LOG_FLOOD,
+	LOG_MESSAGE,
 	LOG_CLASS_COUNT
 };
 
@@ -32,10 +34,10 @@ bool log_admit(struct log *log, enum log_class class);
 /* Writes an event that was admitted, and takes it over. */
 void log_write(struct log *log, json_t *event);
 
-/* Admits and writes each event of an array as LOG_HEALTH, and takes the array over. */
-void log_health(struct log *log, json_t *events);
+/* Admits and writes each event of an array, and takes the array over. */
+void log_all(struct log *log, enum log_class class, json_t *events);
 
-/* An event called @name that has only a message, as LOG_HEALTH. */
+/* An event called @name that has only a message, as LOG_MESSAGE. */
 void log_message(struct log *log, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Says how much was held back, if that is due. Returns the total so far. */
