@@ -18,8 +18,8 @@ def verdicts(_rounds):
 
 PARTS = {part.__name__: part for part in (
     cost.forged, cost.bare, cost.single, cost.ordinary, xdp_program.xdp_program, sight.sight,
-    synguard.synguard, offline.engine, offline.replay, blocking.latency, blocking.batches,
-    cost.idle, verdicts)}
+    synguard.synguard, offline.engine, offline.replay, blocking.latency, blocking.deadlines,
+    blocking.batches, cost.idle, verdicts)}
 
 
 def main():

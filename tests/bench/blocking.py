@@ -1,9 +1,10 @@
-"""How soon a block is in force, and how quickly many are made and released."""
+"""How soon a block is in force and trouble is met, and how quickly many blocks are changed."""
 
 import ipaddress
 import socket
 import time
 
+from bench.cost import FORGED
 from bench.hosts import host_with
 from bench.table import Row, paired, percentile
 from net.network import CLOSED, HOST
@@ -36,6 +37,26 @@ def latency(_rounds):
     work = "deciding probe to block in force"
     yield Row(work, f"{SCANS} scans", delays_ms, "ms", most=2)
     yield Row(work, "99th percentile", [percentile(delays_ms, 99)], "ms", most=10)
+
+
+def deadlines(rounds):
+    with host_with("nflog") as (net, daemon):
+        def repair():
+            times = len(daemon.events("repaired")) + 1
+            time.sleep(0.5)
+            net.host.nft("flush ruleset")
+            return _milliseconds(daemon.expect_message, "repaired", "restored", times)
+
+        daemon.block(*_addresses(1000))
+        yield Row("flush to repair", "1,000 blocks", [repair() for _ in range(3 * rounds)], "ms",
+                  most=1000)
+
+    def notice():
+        with host_with("nflog") as (net, daemon), net.flooding("--source", FORGED):
+            return _milliseconds(daemon.expect, "degraded")
+
+    yield Row("flood to its degraded report", "nflog", [notice() for _ in range(rounds)], "ms",
+              most=5000)
 
 
 def _order(net, verb, addresses):

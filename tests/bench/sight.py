@@ -11,13 +11,13 @@ import time
 from bench.cost import FORGED
 from bench.hosts import Unavailable, host_with, packets_received
 from bench.table import Row, percentile
+from net.network import SCAN_RATE, scan_start
 
 # Half the default, so that one CPU can send 32 times as much and judge it too.
 TOTAL_RATE = 2048
 SETTINGS = "block.mode=observe", f"capture.total_rate={TOTAL_RATE}"
 FLOOD_RATES = [factor * TOTAL_RATE for factor in (1, 4, 16, 32)]
-# A round is one probe of each scan. The rate and the starts are those of tests/tools/flood.c.
-SCANNERS, SCAN_RATE, MOST_ROUNDS = 20, 100, 1800
+SCANNERS, MOST_ROUNDS = 20, 1800
 PLAIN = "plain aggregate"
 
 
@@ -38,9 +38,9 @@ def _measure(net, daemon, rate, number):
     far a scan has come is told by the count of packets.
     """
     first = ipaddress.ip_address("198.18.0.1") + 256 * SCANNERS * number
-    starts = {str(first + 256 * n): 300 + 5 * n for n in range(SCANNERS)}
+    starts = {str(first + 256 * n): scan_start(n) for n in range(SCANNERS)}
     taken, rounds = {}, 0
-    net.outside.call(os.sched_setaffinity, 0, {min(os.sched_getaffinity(0))})
+    net.outside.pin()
     before, began = packets_received(net), time.monotonic()
     with net.flooding("--source", FORGED, "--rate", rate, "--scans", SCANNERS, "--scanner", first):
         while len(taken) < SCANNERS and rounds < MOST_ROUNDS:

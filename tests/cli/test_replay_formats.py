@@ -2,13 +2,16 @@
 
 import datetime
 import gzip
+import os
 import random
 import struct
+import subprocess
 
 import pytest
 
 from tools.captures import LINKS, START_S, paced, pcap, pcapng
 from tools.packets import syns
+from tools.program import SCANWARD
 
 SCANNER, SCANNER6, HOST, HOST6 = "203.0.113.66", "2001:db8:1::5", "192.0.2.10", "2001:db8::10"
 PORTS = range(601, 621)
@@ -123,3 +126,16 @@ def test_table_has_a_row_for_each_scanner(scanward, defaults):
 def test_output_that_cannot_be_written_is_a_failure(replay):
     with open("/dev/full", "wb") as full:
         assert replay(pcap(TRACE), stdout=full, status=1).stderr
+
+
+def test_progress_is_shown_on_a_terminal_and_then_cleared(tmp_path, defaults):
+    (tmp_path / "large.cap").write_bytes(pcap(TRACE[:1] * 70_000))
+    screen, terminal = os.openpty()
+    with open(screen, "rb", 0) as shown, open(terminal, "wb", 0) as errors:
+        subprocess.run([SCANWARD, "replay", "large.cap", *defaults], cwd=tmp_path, check=True,
+                       stdout=subprocess.DEVNULL, stderr=errors)
+        errors.write(b"end")
+        text = b""
+        while not text.endswith(b"end"):
+            text += shown.read(1000)
+    assert text.endswith(b"%, 65536 packets\r\033[Kend")

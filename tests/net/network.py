@@ -33,6 +33,9 @@ INSIDE6 = [f"2001:db8:0:1::{n}" for n in range(10, 50)]
 
 OUTSIDE_MAC, WAN_MAC, LAN_MAC, INSIDE_MAC = (f"02:00:00:00:00:0{n}" for n in range(1, 5))
 
+# Rounds a second, in each of which every scan that is hidden in a flood sends one probe.
+SCAN_RATE = 100
+
 # Nothing listens on these, and the site firewall drops them.
 CLOSED = range(601, 621)
 
@@ -211,6 +214,11 @@ class Network:
         """Sends `count` packets from outside."""
         result = self.outside.run(*_flood(["--count", count, *options], target), seconds=130 * SLOW)
         assert f"packets={count} " in result.stdout
+
+
+def scan_start(number):
+    """The round in which a scan that is hidden in a flood begins, as in tests/tools/flood.c."""
+    return 300 + 5 * number
 
 
 def _flood(options, target):

@@ -76,6 +76,11 @@ class Node:
         """Calls a Python function inside the node."""
         return self._thread.submit(function, *args, **keywords).result()
 
+    def pin(self):
+        """Keeps what the node sends on one CPU. A veth receives there, on that CPU's budget."""
+        cpus = sorted(os.sched_getaffinity(0))
+        self.call(os.sched_setaffinity, 0, {cpus[self.pid % len(cpus)]})
+
     # Files
 
     def path(self, path):

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from net.daemon import FINDINGS
-from net.network import BYSTANDER, CLOSED, HOST, HOST6, SCANNER, SCANNER6
-from tools.packets import syns, tcp
+from net.daemon import ANSWER_WAIT_S, FINDINGS
+from net.network import (BYSTANDER, CLOSED, HOST, HOST6, INSIDE, SCAN_RATE, SCANNER, SCANNER6,
+                         host_for, scan_start)
+from tools.packets import syns, tcp, udp
 from tools.program import installed_paths, wait_for
 
 pytestmark = pytest.mark.flood
@@ -44,36 +45,46 @@ def assert_log_is_capped(daemon, started):
 
 # Staying sharp
 
-@pytest.mark.parametrize("forged, scanner, target", [(EVERYWHERE, SCANNER, HOST),
-                                                     (EVERYWHERE6, SCANNER6, HOST6),
-                                                     ("2001:db8:f::/64", SCANNER6, HOST6)])
-def test_scan_is_reported_in_a_forged_flood(net, scanward, forged, scanner, target):
-    daemon = scanward.start(NARROW)
-    with net.flooding("--source", forged, "--port", 9, "--rate", 40 * SMALL_BUDGET, target=target):
-        scan_until_reported(net, daemon, scanner, target, rate=100)
-    assert [scan["source"] for scan in daemon.events("scan")] == [scanner]
+def flood_with_scans(scanward, forged, scanner, budget, scans, probes):
+    """At 32 times the budget. Sent apart, a scan would find the tokens that a flood's pauses leave.
+
+    Returns the reports of the scans' ends. The last scan has just so many probes.
+    """
+    net, stride = scanward.net, 32 * budget // SCAN_RATE
+    daemon = scanward.start(f"capture.total_rate={budget}", "capture.workers=1",
+                            "block.mode=observe")
+    net.outside.pin()
+    net.flood(stride * (scan_start(scans - 1) + probes), "--source", forged, "--port", 9,
+              "--rate", stride * SCAN_RATE, "--scans", scans, "--scanner", scanner,
+              target=host_for(scanner))
+    daemon.expect("scan", source=scanner)
+    if daemon.backend == "packet":
+        time.sleep(ANSWER_WAIT_S)
+    assert daemon.counter("rate_limited") or forged.endswith("/64")
+    daemon.stop()
+    return daemon.events("scan_end")
+
+
+@pytest.mark.parametrize("forged, scanner", [(EVERYWHERE, SCANNER), (EVERYWHERE6, SCANNER6),
+                                             ("2001:db8:f::/64", SCANNER6)])
+def test_scan_is_reported_in_a_forged_flood(scanward, forged, scanner):
+    ends = flood_with_scans(scanward, forged, scanner, SMALL_BUDGET, scans=1, probes=100)
+    assert [end["source"] for end in ends] == [scanner]
 
 
 @heavy
-def test_most_probes_of_a_scan_reach_the_engine_in_a_forged_flood(net, scanward):
-    scanners, ports = [SCANNER, "198.51.100.66", "198.18.66.66"], range(1001, 2001)
-    daemon = scanward.start(f"capture.total_rate={2 * SMALL_BUDGET}", "block.mode=observe")
-    with net.flooding("--source", EVERYWHERE, "--rate", 60 * SMALL_BUDGET):
-        daemon.expect("degraded", counter="rate_limited")
-        net.outside.send((tcp(scanner, HOST, port) for port in ports for scanner in scanners),
-                         rate=100 * len(scanners))
-    if daemon.backend == "packet":
-        # That takes longer than the last probes wait for their answers.
-        daemon.expect("recovered", counter="rate_limited")
-    daemon.stop()
-
-    seen = [end["probes"] for end in daemon.events("scan_end") if end["source"] in scanners]
-    assert len(seen) == len(scanners) and statistics.median(seen) >= 0.9 * len(ports)
+@pytest.mark.parametrize("forged, scanner", [(EVERYWHERE, "198.18.66.66"), (EVERYWHERE6, SCANNER6)])
+def test_most_probes_of_a_scan_reach_the_engine_in_a_forged_flood(scanward, forged, scanner):
+    ends = flood_with_scans(scanward, forged, scanner, 3 * SMALL_BUDGET, scans=3, probes=1000)
+    seen = sorted(end["probes"] for end in ends)
+    print("probes seen:", seen)
+    assert len(seen) == 3 and statistics.median(seen) >= 0.9 * 1005
 
 
 @pytest.mark.parametrize("filler", ["--kind syn --port 9", "--kind rst", "--kind udp"])
 @heavy
 def test_scanner_cannot_hide_behind_its_own_filler(net, daemon, filler):
+    net.outside.pin()
     with net.flooding("--source", SCANNER, "--rate", 100_000, *filler.split()):
         scan_until_reported(net, daemon, SCANNER, HOST, rate=50)
 
@@ -104,10 +115,13 @@ def test_flood_to_one_port_or_from_everywhere_accuses_nobody(net, daemon, option
 @once
 @pytest.mark.parametrize("pool", [200, 10_000])
 @heavy
-def test_flood_that_fills_the_reserved_lane_is_reported(net, scanward, pool):
+def test_flood_that_fills_the_reserved_lane_is_reported_and_leaves_some_sight(net, scanward, pool):
     daemon = scanward.start("block.mode=observe")
+    net.outside.pin()
     with net.flooding("--source", EVERYWHERE, "--pool", pool, "--rate", 40_000):
         assert daemon.expect("degraded", counter="rate_limited")["count"] > 0
+        net.outside.send((tcp(SCANNER, HOST, port) for port in range(1001, 2001)), rate=250)
+    wait_for(lambda: "was reported" in daemon.command("why", SCANNER).stdout, "the verdict")
 
 
 @once
@@ -194,7 +208,8 @@ def test_scans_forged_from_100000_addresses_stay_within_the_limits(net, scanward
 def test_loss_is_reported_once_and_so_is_its_end(net, scanward):
     daemon = scanward.start(NARROW)
     with net.flooding("--source", EVERYWHERE, "--rate", 40 * SMALL_BUDGET):
-        assert daemon.expect("degraded", counter="rate_limited")["count"] > 0
+        loss = daemon.expect("degraded", counter="rate_limited")
+    assert loss["count"] > 0 and 0 < loss["lost_percent"] <= 100 and "total_rate" in loss["advice"]
     daemon.expect("recovered", counter="rate_limited")
 
     daemon.syslog.expect(": degraded counter=rate_limited ")
@@ -276,17 +291,60 @@ def test_verdicts_that_a_stuck_blocker_cannot_take_are_reported(net, scanward):
     wait_for(lambda: daemon.status()["blocks"] >= 4096, "what was queued to be blocked")
 
 
-@once
-@heavy
-def test_nearly_full_connection_table_is_reported(net, daemon):
+def tracked(net):
+    return int(net.host.call(Path("/proc/sys/net/netfilter/nf_conntrack_count").read_text))
+
+
+def fill_conntrack(net):
     size = int(Path("/proc/sys/net/netfilter/nf_conntrack_max").read_text())
     if size > 1 << 18:
         pytest.skip(f"a table of {size} connections takes too long to fill")
     net.host.sysctl({"netfilter/nf_conntrack_udp_timeout": 3600})
-    net.host.bind_udp(5060)
+    service = net.host.bind_udp(5060)
     net.flood(size * 85 // 100, "--source", EVERYWHERE, "--kind", "udp", "--port", 5060)
+    service.close()
 
+
+@once
+@heavy
+def test_nearly_full_connection_table_is_reported(net, daemon):
+    fill_conntrack(net)
     daemon.expect("degraded", counter="conntrack_full")
+    daemon.status()
+    assert "notrack" not in net.host.nft("list ruleset")
+
+
+@pytest.mark.firewalls("none")
+@pytest.mark.backends("nflog")
+@pytest.mark.parametrize("options, target", [("--port 443", HOST), ("--kind udp", HOST),
+                                             ("--kind syn", "10.0.0.200")])
+def test_host_that_tracked_nothing_keeps_little_of_a_flood(net, daemon, options, target):
+    daemon.expect_message("notice", "conntrack was off")
+    net.host.listen(443)
+    net.host.ip("neighbour add 10.0.0.200 lladdr 02:00:00:00:00:99 dev lan")
+    net.outside.pin()
+    began = time.monotonic()
+    net.flood(20_000, "--source", EVERYWHERE, *options.split(), target=target)
+    assert tracked(net) < 4200 + 500 * (time.monotonic() - began)
+
+
+@pytest.mark.firewalls("none")
+@pytest.mark.backends("nflog")
+@heavy
+def test_host_that_tracked_nothing_makes_room_in_a_full_table(net, daemon):
+    daemon.block(SCANNER)
+    fill_conntrack(net)
+    daemon.expect_message("notice", "only TCP is tracked")
+    before, service = tracked(net), net.host.bind_udp(5060)
+
+    net.outside.bind_udp(address=SCANNER).sendto(b"?", (HOST, 5060))
+    for _ in range(50):
+        net.exchange(net.outside.bind_udp(address=BYSTANDER), service)
+    net.flood(5000, "--source", EVERYWHERE, "--kind", "udp", target=INSIDE[0])
+    assert tracked(net) <= before and daemon.counter("blocked_packets") == 1
+
+    net.outside.send(udp("198.51.100.9", HOST, port) for port in CLOSED)
+    daemon.expect("block", source="198.51.100.9")
 
 
 def test_syn_flood_is_reported_and_nobody_is_blocked(net, daemon):
@@ -297,3 +355,11 @@ def test_syn_flood_is_reported_and_nobody_is_blocked(net, daemon):
 
     daemon.expect("synflood_end", port=443)
     assert not daemon.findings()
+
+
+@once
+def test_syn_flood_on_a_published_port_is_reported(net, daemon):
+    net.publish({"192.0.2.100": INSIDE[0]})
+    net.inside.listen(443)
+    with net.flooding("--source", EVERYWHERE, "--port", 443, "--rate", 5000, target="192.0.2.100"):
+        daemon.expect("synflood", port=443)

@@ -38,7 +38,7 @@ static const char usage[] =
 	"  --port N[-M]        destination port, or a random one in this range (1-65535)\n"
 	"  --rate N            packets a second (as fast as possible)\n"
 	"  --scans N           hide N scans in it, from the networks that follow --scanner\n"
-	"  --scanner ADDRESS   the first scan's source; needs IPv4 and --rate\n"
+	"  --scanner ADDRESS   the first scan's source; needs --rate\n"
 	"  --count N           stop after N packets\n"
 	"  --seconds N         stop after N seconds (10), or on SIGTERM\n"
 	"  --seed N            choose other random numbers (1)";
@@ -52,11 +52,10 @@ enum kind {
 struct flood {
 	struct sockaddr_ll next_hop;
 	int family;
-	uint8_t source[16], target[16];
+	uint8_t source[16], target[16], scanner[16];
 	unsigned source_bits;
 	enum kind kind;
 	uint64_t pool, burst, first_port, last_port, rate, count, seconds, seed, scans;
-	struct in_addr scanner;
 };
 
 static volatile sig_atomic_t stopped;
@@ -134,9 +133,8 @@ static void hide_probe(const struct flood *flood, uint64_t number, uint8_t sourc
 
 	if (place % gap || scan >= flood->scans || round < SCAN_START(scan))
 		return;
-	uint32_t address = htonl(ntohl(flood->scanner.s_addr) + 256 * scan);
-
-	memcpy(source, &address, sizeof(address));
+	memcpy(source, flood->scanner, sizeof(flood->scanner));
+	source[flood->family == AF_INET ? 2 : 5] += scan; /* the next /24 or /48 */
 	*to = htons(FIRST_SCANNED + round - SCAN_START(scan));
 }
 
@@ -335,8 +333,9 @@ static void parse_options(struct flood *flood, int argc, char **argv)
 			flood->scans = parse_number(optarg, UINT8_MAX);
 			break;
 		case 'a':
-			if (inet_pton(AF_INET, optarg, &flood->scanner) != 1)
-				errx(2, "'%s' is no IPv4 address", optarg);
+			if (inet_pton(strchr(optarg, ':') ? AF_INET6 : AF_INET, optarg,
+			              flood->scanner) != 1)
+				errx(2, "'%s' is no address", optarg);
 			break;
 		default:
 			errx(2, "%s", usage);
