@@ -47,7 +47,8 @@ static bool answers_a_broadcast(const struct probe *probe)
 {
 	if (goes(probe, NETBIOS_NAME_PORT, NETBIOS_NAME_PORT))
 		return probe->content == CONTENT_FAMILIAR;
-	return probe->content == CONTENT_DATA &&
+	/* A transaction's random number may make it look like DNS. */
+	return probe->content >= CONTENT_DATA &&
 	       (goes(probe, DHCP_SERVER_PORT, DHCP_CLIENT_PORT) ||
 	        goes(probe, DHCP6_SERVER_PORT, DHCP6_CLIENT_PORT));
 }

@@ -48,6 +48,8 @@ CASES = {
     "ntp-server": (served(123, 123), None),
     "nfs-server": (served(2049, 800), None),
     "dhcp-server": (served(67, 68, None), None),
+    "dhcp6-server-whose-answer-looks-like-dns": (
+        served(547, 546, None, bytes.fromhex("0712 8034 0001") + bytes(50)), None),
     "netbios-server": (served(137, 137, None, bytes.fromhex("1234 8500") + bytes(50)), None),
     "ntp-sweep": (served(123, 123, None), HOST),
     "netbios-sweep": (served(137, 137, None), HOST),
