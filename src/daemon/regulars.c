@@ -16,34 +16,45 @@ static bool anybody(void *context, struct addr client)
 	return true;
 }
 
-static void vouch(void *context, const struct session *session)
+static bool is_routed_host(const struct site *site, struct addr address)
+{
+	struct prefix host = prefix_of(address, ADDR_BITS);
+
+	return prefix_set_cover(&site->networks, host) &&
+	       !prefix_set_cover(&site->spared[SPARE_SELF], host);
+}
+
+static void vouch(struct daemon *daemon, struct addr client, struct addr server, uint16_t port)
+{
+	workers_vouch(&daemon->workers,
+	              &(struct probe){ client, server, .port = port, .protocol = IPPROTO_TCP });
+}
+
+static void recall(void *context, const struct session *session)
 {
 	struct daemon *daemon = context;
-	struct probe question = { session->client, session->server, .port = session->server_port,
-		                  .protocol = IPPROTO_TCP, .path = PATH_RECEIVED };
 
-	site_locate(daemon->site, &question);
-	if (question.zone == ZONE_SELF || question.outward)
-		return;
-	workers_vouch(&daemon->workers, &question);
-
-	/* A back end on the wire sees the target before DNAT. */
-	question.destination = session->dialled;
-	question.port = session->port;
-	workers_vouch(&daemon->workers, &question);
+	if (is_routed_host(daemon->site, session->server)) {
+		vouch(daemon, session->client, session->server, session->server_port);
+		/* A back end on the wire sees the target before DNAT. */
+		vouch(daemon, session->client, session->dialled, session->port);
+	}
+	/* Conntrack takes whichever end of an old connection speaks first for its client. */
+	if (session->client_port < FIRST_CLIENT_PORT && session->port >= FIRST_CLIENT_PORT &&
+	    is_routed_host(daemon->site, session->client))
+		vouch(daemon, session->server, session->client, session->client_port);
 }
 
 int64_t regulars_recall(struct daemon *daemon, int64_t now_ns)
 {
-	struct session_visitor visitor = { anybody, vouch, daemon };
+	struct session_visitor visitor = { anybody, recall, daemon };
 	struct error error;
 
 	if (daemon->table && daemon->blocker.sessions &&
 	    sessions_walk_tracked(daemon->blocker.sessions, &visitor, &error))
 		log_message(daemon->log, "error", "%s", error.text);
 
-	/* Often at first: conntrack may be new, and learns of a connection only when that speaks.
-	 */
+	/* Often at first: conntrack may be new, and learns of a connection only when it speaks. */
 	int64_t ended_ns = clock_steady_ns();
 	int64_t gap_ns = MAX((now_ns - daemon->started_ns) / 2, REST_FACTOR * (ended_ns - now_ns));
 

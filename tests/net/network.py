@@ -91,9 +91,10 @@ class Session:
     def __init__(self, client, server):
         self.client, self.server = client, server
 
-    def talk(self):
+    def talk(self, server_first=False):
         """Fails unless data passes both ways."""
-        for sender, receiver in (self.client, self.server), (self.server, self.client):
+        ends = (self.server, self.client) if server_first else (self.client, self.server)
+        for sender, receiver in ends, ends[::-1]:
             sender.sendall(b"?")
             assert receiver.recv(1) == b"?"
 

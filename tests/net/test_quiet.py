@@ -202,18 +202,20 @@ def test_monitor_of_forty_hosts_and_their_outage(net, daemon):
     assert not daemon.findings(INSIDE[0])
 
 
-@pytest.mark.parametrize("published", [False, True], ids=["routed", "published"])
-def test_outage_of_hosts_whose_monitor_connected_before_the_start(net, scanward, published):
+@pytest.mark.parametrize("site", ["routed", "published", "on-an-uplink", "servers-speak-first"])
+def test_outage_of_hosts_whose_monitor_connected_before_the_start(net, scanward, site):
     targets = INSIDE
-    if published:
+    if site == "published":
         targets = [f"192.0.2.{n}" for n in range(100, 140)]
         net.publish(dict(zip(targets, INSIDE)))
+    elif site == "on-an-uplink":
+        net.host.ip("route add default via 10.0.0.254 metric 2000")
     routes = [(CLIENT, target) for target in targets] + [(CLIENT6, target) for target in INSIDE6]
     service = net.inside.listen(22)
     sessions = [net.connect(monitor, service, target) for monitor, target in routes]
     daemon = scanward.start()
     for session in sessions:
-        session.talk()
+        session.talk(server_first=site == "servers-speak-first")
     assert not daemon.findings(INSIDE[0])
 
     net.inside.nft(SILENCE)
