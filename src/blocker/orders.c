@@ -81,8 +81,8 @@ static int finish(struct order *order, FILE *out, const char *deed, struct error
 	return status;
 }
 
-/* Puts back the entries that an order has replaced, which are @before. */
-static void undo(struct order *order, const struct block *before)
+/* Puts back the entries that an order has replaced, which are @before. Returns what came of it. */
+static const char *undo(struct order *order, const struct block *before)
 {
 	struct ledger *ledger = &order->blocker->ledger;
 	struct error ignored;
@@ -100,8 +100,12 @@ static void undo(struct order *order, const struct block *before)
 			block_keep_port(block, old->kept_ports[i]);
 		changes_impose(&order->changes, block);
 	}
-	changes_commit(&order->changes, NULL, NULL, &ignored);
+	int status = changes_commit(&order->changes, NULL, NULL, &ignored);
+
+	ledger_sweep(ledger, clock_steady_ns());
 	json_decref(order->events);
+	return status ? "some of these may stay blocked, unlisted, until scanward is restarted"
+	              : "nothing was blocked";
 }
 
 int orders_block(struct blocker *blocker, const struct prefix_set *sources, uint32_t seconds,
@@ -137,10 +141,9 @@ int orders_block(struct blocker *blocker, const struct prefix_set *sources, uint
 	}
 	status = changes_commit(&order.changes, NULL, NULL, error);
 	if (status)
-		undo(&order, before);
+		error_at(error, status, "%s", undo(&order, before));
 	free(before);
-	return status ? error_at(error, status, "nothing was blocked")
-	              : finish(&order, out, "made", error);
+	return status ? status : finish(&order, out, "made", error);
 }
 
 static void lift(struct order *order, struct block *block, const char *reason)
