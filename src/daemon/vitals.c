@@ -58,7 +58,7 @@ void vitals_check(struct daemon *daemon)
 	json_t *losses = json_array(), *floods = json_array();
 	bool crowded = tracking_is_nearly_full();
 
-	daemon->counters.of[COUNTER_conntrack_full] += crowded;
+	daemon->counters.of[COUNTER_conntrack_full] += crowded || daemon->plan.relieving;
 	struct counters totals = vitals_count(daemon);
 
 	health_check(&daemon->health, &totals, now_ns, losses);

@@ -343,8 +343,14 @@ def test_host_that_tracked_nothing_makes_room_in_a_full_table(net, daemon):
     net.flood(5000, "--source", EVERYWHERE, "--kind", "udp", target=INSIDE[0])
     assert tracked(net) <= before and daemon.counter("blocked_packets") == 1
 
+    for client in net.host.bind_udp(address=HOST), net.inside.bind_udp(address=INSIDE[0]):
+        net.exchange(client, net.outside.bind_udp(address=SCANNER), SCANNER)
     net.outside.send(udp("198.51.100.9", HOST, port) for port in CLOSED)
     daemon.expect("block", source="198.51.100.9")
+
+    net.host.run("conntrack", "--flush")
+    seconds = daemon.counter("conntrack_full")
+    wait_for(lambda: daemon.counter("conntrack_full") > seconds + 1, "it to stay degraded")
 
 
 def test_syn_flood_is_reported_and_nobody_is_blocked(net, daemon):
