@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 
 #include "daemon/daemon.h"
+#include "engine/grade.h"
 #include "sys/clock.h"
 
 #define LONGEST_GAP_NS HOUR_NS
