@@ -32,12 +32,14 @@ def main():
     if "SCANWARD_CLOSED_NETWORK" not in os.environ:
         sys.exit("these benchmarks flood: start them with tests/bench/run")
     rows = []
-    for name in arguments.parts or PARTS:
-        progress(name)
-        for row in PARTS[name](arguments.rounds):
-            progress("    " + " | ".join(row.cells()[1:]))
-            rows.append(row)
-    show(rows)
+    try:
+        for name in arguments.parts or PARTS:
+            progress(name)
+            for row in PARTS[name](arguments.rounds):
+                progress("    " + " | ".join(row.cells()[1:]))
+                rows.append(row)
+    finally:
+        show(rows)
 
 
 main()

@@ -118,9 +118,13 @@ def _watching(name, net):
 
 
 def _cases(module):
-    """Yields each test function with each set of arguments that pytest would give it."""
+    """Yields each test function with each set of arguments that pytest would give it.
+
+    A test that does not take a running `daemon` is about how scanward starts, and is no case.
+    """
     for name, test in inspect.getmembers(module, inspect.isfunction):
-        if name.startswith("test_") and test not in LEFT_OUT:
+        if (name.startswith("test_") and test not in LEFT_OUT
+                and "daemon" in inspect.signature(test).parameters):
             tables = [_rows(*mark.args) for mark in getattr(test, "pytestmark", ())
                       if mark.name == "parametrize"]
             for rows in itertools.product(*tables):
