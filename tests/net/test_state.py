@@ -1,6 +1,5 @@
 """Blocks that last: through restarts, crashes, reboots, bad disks and bad clocks."""
 
-import glob
 import os
 import random
 import threading
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from net.clock import FalseClock
 from net.network import SCANNER, SCANNER6
 from tools.program import SLOW, installed_paths, wait_for
 
@@ -105,22 +105,17 @@ def test_time_away(net, daemon, rebooted, age_s, left_s):
 
 @pytest.mark.parametrize("step_s", [86400, -86400])
 def test_clock_step_loses_no_block(net, scanward, step_s):
-    libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-    if not libraries:
-        pytest.skip("libfaketime is not installed")
-    under = ("env", f"LD_PRELOAD={libraries[0]}", "FAKETIME_TIMESTAMP_FILE=/run/date",
-             "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1")
-    net.host.write("/run/date", "+0\n")
-    daemon = scanward.start(under=under)
+    clock = FalseClock(net.host)
+    daemon = scanward.start(under=clock.command)
     daemon.block(SCANNER)
     before_ms = saved_date_ms(net)
 
-    net.host.write("/run/date", f"{step_s:+}\n")
+    clock.set(step_s)
     wait_for(lambda: abs(saved_date_ms(net) - before_ms) > 3600_000, "the new date to be saved")
     assert_about(seconds_left(daemon), {SCANNER: 3600})
     daemon.kill()
     daemon.reboot()
-    assert_about(daemon.start(under=under).enforced(), {SCANNER: 3600})
+    assert_about(daemon.start(under=clock.command).enforced(), {SCANNER: 3600})
 
 
 @pytest.mark.parametrize("seed", [1, 2])
