@@ -116,6 +116,12 @@ def test_home_joins_networks(replay):
     assert replay(capture, "--home", "10.0.0.0/16").scanners == {SCANNER}
 
 
+def test_scan_outside_home_is_reported_too(replay):
+    capture = pcap(paced(syns(SCANNER, HOST, PORTS)))
+
+    assert replay(capture, "--home", "10.0.0.0/16").scanners == {SCANNER}
+
+
 def test_hosts_with_a_route_each_are_one_network(replay):
     hosts = [f"10.0.0.{n}" for n in range(1, 41)]
     homes = [word for host in hosts for word in ("--home", host)]
