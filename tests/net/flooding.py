@@ -1,12 +1,6 @@
 """What the tests under a flood share."""
 
-import pytest
-
 from tools.packets import tcp
-
-# Where the site firewall makes no difference, once is enough.
-once = pytest.mark.firewalls("drop")
-heavy = pytest.mark.heavy
 
 EVERYWHERE, EVERYWHERE6 = "240.0.0.0/5", "2001:db8:8000::/34"
 MAX_WAITS = 65536

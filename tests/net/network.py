@@ -30,6 +30,7 @@ BYSTANDER, BYSTANDER6 = "198.51.100.250", "2001:db8:b::250"
 SCANNER, SCANNER6 = "203.0.113.66", "2001:db8:1::5"
 INSIDE = [f"10.0.0.{n}" for n in range(10, 50)]
 INSIDE6 = [f"2001:db8:0:1::{n}" for n in range(10, 50)]
+SILENT = "10.0.0.200"
 
 OUTSIDE_MAC, WAN_MAC, LAN_MAC, INSIDE_MAC = (f"02:00:00:00:00:0{n}" for n in range(1, 5))
 
@@ -142,6 +143,10 @@ class Network:
         self.host.nft(f"""table ip nat {{ chain prerouting {{
             type nat hook prerouting priority dstnat; dnat to ip daddr map {{ {elements} }}
         }}; }}""")
+
+    def add_silent_host(self):
+        """The host forwards to SILENT, and nothing ever comes back."""
+        self.host.ip(f"neighbour add {SILENT} lladdr 02:00:00:00:00:99 dev lan")
 
     def accept_xdp_frames(self):
         """Without GRO, a veth drops what its peer's XDP program sends."""

@@ -128,6 +128,9 @@ class Node:
         for key, value in settings.items():
             self.call(Path("/proc/sys/net", key).write_text, str(value))
 
+    def read_sysctl(self, key):
+        return int(self.call(Path("/proc/sys/net", key).read_text))
+
     # Programs
 
     def spawn(self, *command, **options):

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from net.daemon import ANSWER_WAIT_S, FINDINGS
-from net.flooding import (EVERYWHERE, EVERYWHERE6, MAX_WAITS, SMALL_BUDGET, WIDE, heavy, once,
-                          scan_until_reported)
+from net.flooding import EVERYWHERE, EVERYWHERE6, MAX_WAITS, SMALL_BUDGET, WIDE, scan_until_reported
+from net.marks import heavy, once
 from net.network import (BYSTANDER, CLOSED, HOST, HOST6, INSIDE, SCAN_RATE, SCANNER, SCANNER6,
                          host_for, scan_start)
 from tools.packets import syns, tcp

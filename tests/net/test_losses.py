@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
-from net.flooding import (EVERYWHERE, MAX_WAITS, NARROW, SMALL_BUDGET, WIDE, heavy, once,
-                          scan_until_reported)
-from net.network import BYSTANDER, CLOSED, HOST, SCANNER
+from net.flooding import EVERYWHERE, MAX_WAITS, NARROW, SMALL_BUDGET, WIDE, scan_until_reported
+from net.marks import heavy, once
+from net.network import BYSTANDER, CLOSED, HOST, SCANNER, SILENT
 from tools.packets import syns
 from tools.program import installed_paths, wait_for
 
@@ -83,10 +83,9 @@ def test_full_table_of_the_xdp_program_is_reported_and_drops_nothing(net, scanwa
 @pytest.mark.backends("nflog")
 @heavy
 def test_probes_that_find_no_room_to_await_an_answer_are_reported(net, scanward):
-    net.host.ip("neighbour add 10.0.0.200 lladdr 02:00:00:00:00:99 dev lan")
+    net.add_silent_host()
     daemon = scanward.start(WIDE, "capture.workers=1")
-    with net.flooding("--source", EVERYWHERE, "--port", 9, "--rate", MAX_WAITS,
-                      target="10.0.0.200"):
+    with net.flooding("--source", EVERYWHERE, "--port", 9, "--rate", MAX_WAITS, target=SILENT):
         assert daemon.expect("degraded", counter="waits_dropped")["count"] > 0
     daemon.expect("recovered", counter="waits_dropped")
     assert not daemon.findings()

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from net.daemon import DEFAULT_GROUP
+from net.flooding import EVERYWHERE
+from net.marks import once
 from net.network import (BYSTANDER, CLOSED, GATEWAY, HOST, INSIDE, OUTSIDE_MAC, SCANNER, SCANNER6,
                          WAN_MAC, host_for)
 from tools.packets import TCP, packed, syns
@@ -17,7 +19,6 @@ from tools.program import wait_for
 
 # All are smoke tests, so that tests/check runs them in its virtual machine.
 pytestmark = [pytest.mark.backends("nfqueue"), pytest.mark.smoke]
-once = pytest.mark.firewalls("drop")
 
 NETLINK_NETFILTER = 12
 CLIENT = "198.51.100.40"
@@ -266,7 +267,7 @@ def test_full_queue_fails_open_hides_no_scan_and_is_reported(net, scanward):
     net.host.bind_udp(5061)
     with piling_up(net, daemon):
         before = ever_queued(net)
-        net.flood(MORE_THAN_THE_QUEUE_HOLDS, "--source", "240.0.0.0/5", "--kind", "udp",
+        net.flood(MORE_THAN_THE_QUEUE_HOLDS, "--source", EVERYWHERE, "--kind", "udp",
                   "--port", 5061)
         site.assert_works()
         net.outside.send(syns(SCANNER, HOST, CLOSED))
@@ -286,7 +287,7 @@ def test_slow_daemon_fails_open(net, daemon):
     net.host.bind_udp(5061)
     stutter = net.host.spawn("sh", "-c", 'while kill -STOP "$0"; do sleep 2; kill -CONT "$0"; done',
                              daemon.process.pid)
-    with net.flooding("--source", "240.0.0.0/5", "--kind", "udp", "--port", 5061, "--rate", 2000):
+    with net.flooding("--source", EVERYWHERE, "--kind", "udp", "--port", 5061, "--rate", 2000):
         for _ in range(5):
             site.assert_works()
     stutter.kill()

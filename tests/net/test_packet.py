@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from net.daemon import DEFAULT_GROUP, WORKERS
+from net.flooding import EVERYWHERE
+from net.marks import once
 from net.network import (CLOSED, HOST, HOST6, INSIDE, OUTSIDE_MAC, SCANNER, SCANNER6, WAN_MAC,
                          host_for)
 from net.test_daemon import hold_nflog_group
@@ -18,7 +20,6 @@ from tools.packets import DESTINATION_OPTIONS, ethernet, syns, tcp, udp
 from tools.program import wait_for
 
 pytestmark = pytest.mark.backends("packet")
-once = pytest.mark.firewalls("drop")
 
 CLIENT, CLIENT6 = "203.0.113.4", "2001:db8:4::4"
 MAX_IDLE_KIB = 16 << 10
@@ -142,7 +143,7 @@ def test_thousand_peers_are_neither_accused_nor_blinding(net, scanward):
 def test_answers_survive_a_flood_that_uses_up_the_budget(net, scanward):
     services = [net.inside.listen(port) for port in range(8000, 8030)]
     daemon = scanward.start("capture.total_rate=512")
-    with net.flooding("--source", "240.0.0.0/5", "--port", 9, "--rate", 5000):
+    with net.flooding("--source", EVERYWHERE, "--port", 9, "--rate", 5000):
         daemon.expect("degraded", counter="rate_limited")
         for service in services:
             net.connect(CLIENT, service, INSIDE[0])

@@ -6,10 +6,11 @@ import select
 import socket
 import struct
 import threading
-from pathlib import Path
 
 import pytest
 
+from net.flooding import EVERYWHERE, EVERYWHERE6
+from net.marks import once
 from net.network import (BYSTANDER, BYSTANDER6, GATEWAY, HOST, HOST6, INSIDE, OUTPUT_FIREWALL,
                          SCANNER, SCANNER6, Session, host_for)
 from net.test_firewalls import FIREWALLD, Firewalld, Iptables, LegacyIptables, Ufw
@@ -19,7 +20,6 @@ from tools.program import PATIENCE_S, SLOW, wait_for
 # The other back ends answer as nflog does.
 pytestmark = [pytest.mark.flood, pytest.mark.backends("nflog", "xdp")]
 every_backend = pytest.mark.backends("nflog", "xdp", "packet", "nfqueue")
-once = pytest.mark.firewalls("drop")
 # Behind the first, synproxy answers early, and behind the second, late.
 both_ways = pytest.mark.firewalls("drop", "strict")
 own_firewall = pytest.mark.firewalls("none")
@@ -29,7 +29,7 @@ both_families = pytest.mark.parametrize("host, client, villain",
 
 PORT, RATE = 8000, 200
 FLOOD_RATE = max(int(10_000 / SLOW ** 2), 3 * RATE)
-FORGED = {HOST: "240.0.0.0/5", HOST6: "2001:db8:8000::/34"}
+FORGED = {HOST: EVERYWHERE, HOST6: EVERYWHERE6}
 PROTECT = f"[synguard]\nmode = protect\nports = {PORT}-{PORT + 1}\nrate = {RATE}\n"
 WATCH = PROTECT.replace("protect", "watch")
 SYSCTLS = {"ipv4/tcp_syncookies": (0, 1), "ipv4/tcp_timestamps": (1, 2)}
@@ -48,10 +48,6 @@ BY_STATE = site(f"""iif lo accept
     ct state invalid drop
     ct state new tcp flags & (syn | ack) != syn drop
     iifname wan tcp dport {PORT} ct state new accept""")
-
-
-def sysctl(net, key):
-    return int(net.host.call(Path("/proc/sys/net", key).read_text))
 
 
 def protect(scanward, settings=PROTECT):
@@ -148,7 +144,7 @@ def test_watch_reports_a_flood_and_changes_nothing(net, scanward, host, client, 
         net.connect(client, listener)
 
     assert daemon.status()["synguard"] == "watch"
-    assert daemon.counter("cookies_sent") == 0 and sysctl(net, "ipv4/tcp_timestamps") == 1
+    assert daemon.counter("cookies_sent") == 0 and net.host.read_sysctl("ipv4/tcp_timestamps") == 1
     assert "synproxy" not in net.host.nft("list ruleset")
     daemon.expect("synflood_end", port=PORT)
 
@@ -166,7 +162,7 @@ def test_honest_clients_get_through_a_flood(net, scanward, host, client, villain
             greet(net, client, listener).close()
         # Ten times the flood that the table may hold, and longer than the rules keep at it alone.
         wait_for(lambda: daemon.counter("cookies_sent") > 7 * FLOOD_RATE, "a long flood")
-        entries = sysctl(net, "netfilter/nf_conntrack_count")
+        entries = net.host.read_sysctl("netfilter/nf_conntrack_count")
         assert daemon.expect("synflood", port=PORT)["rate"] > RATE
         status = daemon.status()
 
@@ -537,7 +533,7 @@ def test_sysctls_are_set_logged_and_put_back(net, scanward, ending):
     net.host.sysctl({key: old for key, (old, _) in SYSCTLS.items()})
     daemon = protect(scanward)
     for key, (old, new) in SYSCTLS.items():
-        assert sysctl(net, key) == new
+        assert net.host.read_sysctl(key) == new
         daemon.syslog.expect(f"{key.replace('/', '.')} set from {old} to {new}, so that")
 
     if ending in ("reload", "kill and watch"):
@@ -551,7 +547,7 @@ def test_sysctls_are_set_logged_and_put_back(net, scanward, ending):
         daemon.command("reload")
     for key, (old, _) in SYSCTLS.items():
         daemon.syslog.expect(f"{key.replace('/', '.')} put back to {old}")
-        assert sysctl(net, key) == old
+        assert net.host.read_sysctl(key) == old
 
 
 @once
@@ -607,4 +603,4 @@ def test_rules_that_the_administrator_loads_are_switched_off(net, scanward, endi
         daemon.stop()
     else:
         daemon.command("reload")
-    assert not is_armed() and sysctl(net, "ipv4/tcp_timestamps") == 1
+    assert not is_armed() and net.host.read_sysctl("ipv4/tcp_timestamps") == 1

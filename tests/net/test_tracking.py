@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from net.clock import FalseClock
-from net.flooding import EVERYWHERE, heavy, once
-from net.network import BYSTANDER, CLOSED, HOST, INSIDE, SCANNER
+from net.flooding import EVERYWHERE
+from net.marks import heavy, once
+from net.network import BYSTANDER, CLOSED, HOST, INSIDE, SCANNER, SILENT
 from tools.packets import udp
 from tools.program import wait_for
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.flood
 
 
 def tracked(net):
-    return int(net.host.call(Path("/proc/sys/net/netfilter/nf_conntrack_count").read_text))
+    return net.host.read_sysctl("netfilter/nf_conntrack_count")
 
 
 def fill_conntrack(net):
@@ -26,6 +27,13 @@ def fill_conntrack(net):
     service = net.host.bind_udp(5060)
     net.flood(size * 85 // 100, "--source", EVERYWHERE, "--kind", "udp", "--port", 5060)
     service.close()
+
+
+def assert_degraded_after_a_flush(net, daemon):
+    """On return, the daemon has seen the room in the table."""
+    net.host.run("conntrack", "--flush")
+    seconds = daemon.counter("conntrack_full")
+    wait_for(lambda: daemon.counter("conntrack_full") > seconds + 1, "it to stay degraded")
 
 
 @once
@@ -40,11 +48,11 @@ def test_nearly_full_connection_table_is_reported(net, daemon):
 @pytest.mark.firewalls("none")
 @pytest.mark.backends("nflog")
 @pytest.mark.parametrize("options, target", [("--port 443", HOST), ("--kind udp", HOST),
-                                             ("--kind syn", "10.0.0.200")])
+                                             ("--kind syn", SILENT)])
 def test_host_that_tracked_nothing_keeps_little_of_a_flood(net, daemon, options, target):
     daemon.expect_message("notice", "conntrack was off")
     net.host.listen(443)
-    net.host.ip("neighbour add 10.0.0.200 lladdr 02:00:00:00:00:99 dev lan")
+    net.add_silent_host()
     net.outside.pin()
     began = time.monotonic()
     net.flood(20_000, "--source", EVERYWHERE, *options.split(), target=target)
@@ -71,9 +79,7 @@ def test_host_that_tracked_nothing_makes_room_in_a_full_table(net, daemon):
     net.outside.send(udp("198.51.100.9", HOST, port) for port in CLOSED)
     daemon.expect("block", source="198.51.100.9")
 
-    net.host.run("conntrack", "--flush")
-    seconds = daemon.counter("conntrack_full")
-    wait_for(lambda: daemon.counter("conntrack_full") > seconds + 1, "it to stay degraded")
+    assert_degraded_after_a_flush(net, daemon)
 
 
 @pytest.mark.firewalls("none")
@@ -84,9 +90,7 @@ def test_all_is_tracked_again_ten_minutes_after_the_table_was_full(net, scanward
     daemon = scanward.start(under=clock.command)
     fill_conntrack(net)
     daemon.expect_message("notice", "only TCP is tracked")
-    net.host.run("conntrack", "--flush")
-    seconds = daemon.counter("conntrack_full")
-    wait_for(lambda: daemon.counter("conntrack_full") > seconds + 1, "the room to be seen")
+    assert_degraded_after_a_flush(net, daemon)
 
     clock.set(600)
     daemon.expect_message("notice", "all protocols are tracked again")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from net.flooding import EVERYWHERE
 from net.network import (BYSTANDER, CLOSED, HOST, INSIDE, NEIGHBOUR, OUTSIDE_MAC, SCANNER,
                          SCANNER6, WAN_MAC, host_for)
 from tools.packets import DESTINATION_OPTIONS, FRAGMENT, checksum, ethernet, syns, tcp, udp
@@ -379,7 +380,7 @@ def test_each_probe_lost_to_a_full_ring_is_counted(net, scanward):
     count = 30_000
     daemon = scanward.start(*EXACT, "capture.total_rate=1000000")
     with daemon.frozen():
-        net.flood(count, "--source", "240.0.0.0/5", "--rate", int(10_000 / SLOW))
+        net.flood(count, "--source", EVERYWHERE, "--rate", int(10_000 / SLOW))
     lost = daemon.expect("degraded", counter="ringbuf_full")["count"]
     wait_for(lambda: daemon.counter("probes") + lost == count, "the rest to be read")
 

@@ -1,0 +1,7 @@
+"""Marks that several files of tests use."""
+
+import pytest
+
+# Where the site firewall makes no difference, once is enough.
+once = pytest.mark.firewalls("drop")
+heavy = pytest.mark.heavy
