@@ -6,7 +6,7 @@
 #include "events/synwatch.h"
 #include "firewall/ruleset.h"
 #include "firewall/sets.h"
-#include "sys/log.h"
+#include "log/log.h"
 
 struct capture_setup {
 	const struct config *config; /* a reload changes it in place */

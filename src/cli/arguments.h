@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/prefix_set.h"
-#include "daemon/settings.h"
+#include "settings/settings.h"
 
 enum exit_status {
 	EXIT_DONE,

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/fleet_report.h"
 #include "control/client.h"
 #include "control/fleet_client.h"
 #include "events/lines.h"
 #include "events/report_page.h"
-#include "history/fleet_report.h"
 #include "history/query.h"
 #include "history/report.h"
 #include "policy/quorum.h"

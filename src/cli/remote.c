@@ -9,8 +9,8 @@
 #include "cli/no_daemon.h"
 #include "config/address_list.h"
 #include "control/client.h"
+#include "control/instance.h"
 #include "events/lines.h"
-#include "sys/instance.h"
 
 static int ask(enum request_type type, uint32_t seconds, struct contents body, struct error *error)
 {

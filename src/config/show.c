@@ -1,6 +1,6 @@
 #include "config/show.h"
 
-#include "events/event.h"
+#include "base/event_type.h"
 
 static const char *separator(int written)
 {

@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "base/event_type.h"
 #include "config/address_list.h"
 #include "config/number.h"
 #include "config/port_list.h"
 #include "config/syntax.h"
 #include "config/text_value.h"
-#include "events/event.h"
 
 #define DAY_S (24 * 3600)
 #define MAX_DURATION_S (UINT64_C(365) * DAY_S)

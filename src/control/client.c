@@ -6,8 +6,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "control/instance.h"
 #include "control/server.h"
-#include "sys/instance.h"
 
 #define PATIENCE_S 30
 #define REPLY_MAX_BYTES (256 << 20)

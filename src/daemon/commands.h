@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/questions.h"
-#include "sys/followers.h"
+#include "log/followers.h"
 
 /* Start with the first seven fields alone. */
 struct commands {

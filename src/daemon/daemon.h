@@ -1,9 +1,9 @@
 /* The running daemon: its parts, which daemon.c joins and loop.c drives from one thread. */
 #pragma once
 
+#include "control/instance.h"
 #include "daemon/commands.h"
 #include "pipeline/answered_targets.h"
-#include "sys/instance.h"
 
 struct daemon {
 	struct config config;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/relay_watch.h"
-#include "daemon/shedding.h"
 #include "events/health.h"
 #include "history/writer.h"
+#include "shed/shedding.h"
 
 /* Start with the first eight fields alone. */
 struct monitor {

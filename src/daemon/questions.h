@@ -2,10 +2,10 @@
 #pragma once
 
 #include "control/server.h"
-#include "daemon/lists.h"
 #include "daemon/monitor.h"
 #include "daemon/reload.h"
 #include "events/status.h"
+#include "feeds/lists.h"
 
 struct questions {
 	const struct config *config;

@@ -1,8 +1,8 @@
 /* Takes on a new configuration: all of it, or none. A job reads it, and another loads its rules. */
 #pragma once
 
-#include "daemon/ruleset_repair.h"
-#include "daemon/settings.h"
+#include "repair/ruleset_repair.h"
+#include "settings/settings.h"
 
 enum reload_stage {
 	RELOAD_IDLE,

@@ -1,13 +1,5 @@
 #include "events/event.h"
 
-const char *event_type_name(enum event_type type)
-{
-#define AS_NAME(type, name, priority, member) name,
-	static const char *const names[] = { EVENT_TYPES(AS_NAME) };
-
-	return names[type];
-}
-
 struct event event_of_verdict(const struct verdict *verdict, const struct config *config)
 {
 	const struct zone *zone = config_zone(config, verdict->zone);

@@ -4,6 +4,7 @@
 #include <net/if.h>
 
 #include "base/counters.h"
+#include "base/event_type.h"
 #include "base/ports.h"
 #include "blocks/block.h"
 #include "config/config.h"
@@ -11,31 +12,6 @@
 
 /* Past this many runs of public ports, a block's report would be all ports. */
 #define EVENT_MAX_PUBLIC_RANGES 32
-
-/* X(type, name, syslog priority, the member of struct event that it uses). Messages come last. */
-#define EVENT_TYPES(X)                                 \
-	X(READY, "ready", NOTICE, ready)               \
-	X(SCAN, "scan", WARNING, scan)                 \
-	X(SCAN_END, "scan_end", INFO, scan)            \
-	X(SUSPECT, "suspect", INFO, scan)              \
-	X(SUSPECTS, "suspects", INFO, suspects)        \
-	X(BLOCK, "block", NOTICE, block)               \
-	X(WOULD_BLOCK, "would_block", NOTICE, block)   \
-	X(UNBLOCK, "unblock", INFO, release)           \
-	X(SPARED, "spared", NOTICE, release)           \
-	X(DEGRADED, "degraded", WARNING, loss)         \
-	X(RECOVERED, "recovered", NOTICE, loss)        \
-	X(SYNFLOOD, "synflood", WARNING, flood)        \
-	X(SYNFLOOD_END, "synflood_end", NOTICE, flood) \
-	X(SUPPRESSED, "suppressed", WARNING, count)    \
-	X(REPAIRED, "repaired", WARNING, message)      \
-	X(NOTICE, "notice", NOTICE, message)           \
-	X(ERROR, "error", ERR, message)
-
-#define AS_EVENT_TYPE(type, name, priority, member) EVENT_##type,
-enum event_type {
-	EVENT_TYPES(AS_EVENT_TYPE) EVENT_TYPE_COUNT
-};
 
 #define EVENT_COMMENT_BYTES 256
 #define EVENT_MEMBERS_BYTES 128
@@ -91,8 +67,6 @@ struct event {
 		char message[1024];
 	};
 };
-
-const char *event_type_name(enum event_type type);
 
 typedef void event_fn(void *context, const struct event *event);
 

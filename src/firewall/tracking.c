@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "firewall/nftables.h"
+#include "host/sysctl.h"
 #include "sys/file.h"
-#include "sys/sysctl.h"
 
 #define NEARLY_FULL_PERCENT 80
 #define OUR_INPUT_PRIORITY (-10) /* as in nft/block.nft */

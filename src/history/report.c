@@ -5,7 +5,7 @@
 
 #include "events/format.h"
 #include "history/tally.h"
-#include "sys/sink.h"
+#include "log/sink.h"
 
 #define MOST_LISTED 10
 #define MOST_STEPS 60

@@ -1,7 +1,7 @@
 /* The sink that writes events to the history, and keeps that within its age and size. */
 #pragma once
 
-#include "sys/sink.h"
+#include "log/sink.h"
 
 struct history_writer;
 

@@ -6,10 +6,10 @@
 
 #include "config/config.h"
 #include "host/resolvers.h"
+#include "log/log.h"
 #include "policy/site.h"
 #include "policy/spared.h"
 #include "sys/job.h"
-#include "sys/log.h"
 
 enum host_change {
 	HOST_SPARED = 1 << 0,

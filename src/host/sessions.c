@@ -10,10 +10,10 @@
 #include <stdlib.h>
 
 #include "base/ports.h"
+#include "host/sysctl.h"
 #include "host/tuple.h"
 #include "sys/clock.h"
 #include "sys/netlink.h"
-#include "sys/sysctl.h"
 
 /* From linux/netfilter/nf_conntrack_common.h, which clashes with netinet/in.h on older systems. */
 #define CONNTRACK_ASSURED (1 << 2)

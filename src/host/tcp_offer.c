@@ -1,7 +1,7 @@
 #include "host/tcp_offer.h"
 
 #include "base/util.h"
-#include "sys/sysctl.h"
+#include "host/sysctl.h"
 
 #define USUAL_BUFFER_BYTES (6 << 20)
 

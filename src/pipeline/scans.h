@@ -4,10 +4,10 @@
 #include "events/status.h"
 #include "events/suspect_count.h"
 #include "events/top.h"
-#include "history/store.h"
 #include "pipeline/kept_ports.h"
 #include "pipeline/verdict_queue.h"
 #include "policy/blocking.h"
+#include "state/store.h"
 
 /* Start with the first six fields alone, and blocks_init() of what is observed. */
 struct scans {

@@ -7,7 +7,7 @@
 
 #include "config/text_value.h"
 #include "control/client.h"
-#include "history/list_file.h"
+#include "feeds/list_file.h"
 #include "relay/feed_text.h"
 #include "relay/http.h"
 #include "sys/clock.h"

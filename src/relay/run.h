@@ -1,7 +1,7 @@
 /* The relay: all that needs the network, in a process without privileges. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "settings/settings.h"
 
 /* Returns only if it cannot start. */
 int relay_run(struct settings_source *source, struct error *error);

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "host/sysctl.h"
 #include "shed/ipvs.h"
 #include "shed/unreadable.h"
-#include "sys/sysctl.h"
 
 /* Before Linux 6.0, helpers could be attached without a rule. */
 static bool helpers_are_automatic(void)

@@ -7,8 +7,8 @@
 
 #include "capture/capture.h"
 #include "host/host_state.h"
+#include "host/sysctl.h"
 #include "policy/cookie_check.h"
-#include "sys/sysctl.h"
 
 /* Start with the first six fields alone. */
 struct synguard {

@@ -6,7 +6,7 @@
 
 #include "capture/xdp/shared.h"
 #include "config/config.h"
-#include "sys/log.h"
+#include "log/log.h"
 
 struct xdp_link {
 	uint32_t index;

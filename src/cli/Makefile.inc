@@ -1,0 +1,15 @@
+scanward_SOURCES += \
+	src/cli/arguments.c src/cli/arguments.h \
+	src/cli/check.c \
+	src/cli/fleet.c \
+	src/cli/fleet_report.c src/cli/fleet_report.h \
+	src/cli/local.c \
+	src/cli/main.c \
+	src/cli/no_daemon.c src/cli/no_daemon.h \
+	src/cli/past.c \
+	src/cli/remote.c \
+	src/cli/replay.c
+
+scanward_relay_SOURCES += \
+	src/cli/arguments.c \
+	src/cli/relay_main.c

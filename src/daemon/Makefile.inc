@@ -1,0 +1,9 @@
+scanward_SOURCES += \
+	src/daemon/commands.c src/daemon/commands.h \
+	src/daemon/daemon.c src/daemon/daemon.h \
+	src/daemon/loop.c \
+	src/daemon/monitor.c src/daemon/monitor.h \
+	src/daemon/questions.c src/daemon/questions.h \
+	src/daemon/relay_watch.c src/daemon/relay_watch.h \
+	src/daemon/reload.c src/daemon/reload.h \
+	src/daemon/why.c src/daemon/why.h

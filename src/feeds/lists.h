@@ -1,0 +1,84 @@
+/*
+ * The lists that the relay brings: feeds, and the addresses of the host names in "allow". A job
+ * reads, checks and saves them, and works out what must change in the kernel.
+ */
+#pragma once
+
+#include "control/request.h"
+#include "repair/ruleset_repair.h"
+#include "sys/file.h"
+
+#define MAX_LISTS (2 * CONFIG_MAX_NAMED)
+
+struct list {
+	char name[LIST_NAME_BYTES];
+	const char *feed; /* within the name; NULL for a host's */
+	enum feed_action action;
+	struct prefix_set prefixes; /* sealed */
+	struct error trouble, unsaved;
+};
+
+/* One state of all of them. Neither the job nor the control thread changes one that both can see.
+ */
+struct list_state {
+	size_t count;
+	struct list each[MAX_LISTS];
+	struct elements blocked;
+};
+
+struct list_offer {
+	char name[LIST_NAME_BYTES];
+	struct contents text;
+};
+
+struct list_offers ARRAY_OF(struct list_offer);
+
+/* Start with the first five fields alone. */
+struct lists {
+	const struct config *config;
+	struct host_state *host;
+	struct ruleset_repair *ruleset;
+	struct log *log;
+	struct job job;
+
+	struct list_state *state; /* NULL while there never was a list */
+	struct list_offers offers;
+	uint64_t loads;   /* of the ruleset, when the job last began */
+	bool in_kernel;   /* the sets hold what the state has, once the changes are made */
+	int64_t retry_ns; /* after a failure; else 0 */
+	struct error failure;
+
+	struct elements changes;
+	size_t made;
+
+	struct list_task {
+		const struct list_state *old;
+		struct list_state *new;
+		struct list_offers offers;
+		bool blocks, reads_kernel;
+		struct prefix_set allowed;
+		struct elements changes;
+		bool has_unsaved;
+		int status;
+	} task;
+};
+
+/* Takes the saved lists, and waits for that. */
+void lists_open(struct lists *lists);
+void lists_close(struct lists *lists);
+
+/* @body is as REQUEST_RELAY_LIST has it. Fails if the settings know no such list. */
+int lists_offer(struct lists *lists, const char *body, size_t size_bytes, struct error *error);
+
+/* Returns when to call it again. */
+int64_t lists_advance(struct lists *lists, int64_t now_ns);
+
+/* The next list after @after, which may be NULL, that has an address of @prefix; or NULL. */
+const struct list *lists_next_with(const struct lists *lists, struct prefix prefix,
+                                   const struct list *after);
+
+/* What the feeds block now. */
+const struct elements *lists_blocked(const struct lists *lists);
+
+/* The feed that keeps all of @prefix blocked, or NULL. */
+const char *lists_blocking_feed(const struct lists *lists, struct prefix prefix);

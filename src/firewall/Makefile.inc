@@ -1,0 +1,16 @@
+libshell_a_SOURCES += \
+	src/firewall/install.c src/firewall/install.h \
+	src/firewall/loader.c src/firewall/loader.h \
+	src/firewall/nftables.h \
+	src/firewall/notifications.c src/firewall/notifications.h \
+	src/firewall/others.c src/firewall/others.h \
+	src/firewall/parts.c src/firewall/parts.h \
+	src/firewall/readers.c src/firewall/readers.h \
+	src/firewall/ruleset.c src/firewall/ruleset.h \
+	src/firewall/set_dump.c src/firewall/set_dump.h \
+	src/firewall/sets.c src/firewall/sets.h \
+	src/firewall/strays.c src/firewall/strays.h \
+	src/firewall/sync.c src/firewall/sync.h \
+	src/firewall/table_counters.c src/firewall/table_counters.h \
+	src/firewall/tracking.c src/firewall/tracking.h \
+	src/firewall/transaction.c src/firewall/transaction.h

@@ -1,0 +1,12 @@
+libpure_a_SOURCES += \
+	src/fleet/message.c src/fleet/message.h
+
+if HAVE_NATS
+scanward_relay_SOURCES += \
+	src/fleet/certificate.c src/fleet/certificate.h \
+	src/fleet/credentials.c src/fleet/credentials.h \
+	src/fleet/folder.c src/fleet/folder.h \
+	src/fleet/link.c src/fleet/link.h \
+	src/fleet/reader.c src/fleet/reader.h \
+	src/fleet/server_config.c src/fleet/server_config.h
+endif

@@ -1,0 +1,205 @@
+#include "log/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "base/bucket.h"
+#include "events/format.h"
+#include "log/syslog_socket.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define SUMMARY_GAP_NS (10 * SECOND_NS)
+
+/* The second is enough for the largest command's events, should the reader take none meanwhile. */
+#define SYSLOG_QUEUE_BYTES (256 << 10)
+#define OTHER_QUEUE_BYTES (32 << 20)
+
+/* In syslog each has a budget of its own, so that no flood of one kind silences another. */
+enum budget {
+	BUDGET_FINDINGS, /* scans, and what was done about them */
+	BUDGET_ROUTINE,  /* sums, releases and blocks made by hand */
+	BUDGET_LOSSES,
+	BUDGET_FLOODS,
+	BUDGET_MESSAGES,
+	BUDGET_COUNT
+};
+
+static const struct {
+	int64_t burst, interval_ns;
+} budgets[BUDGET_COUNT] = {
+	[BUDGET_FINDINGS] = { 200, SECOND_NS / 2 }, [BUDGET_ROUTINE] = { 100, SECOND_NS },
+	[BUDGET_LOSSES] = { 60, 2 * SECOND_NS },    [BUDGET_FLOODS] = { 60, 2 * SECOND_NS },
+	[BUDGET_MESSAGES] = { 60, 2 * SECOND_NS },
+};
+
+struct log {
+	struct bucket buckets[BUDGET_COUNT];
+	size_t count;
+	struct output {
+		struct sink *sink;
+		bool rate_limited;
+		bool (*is_wanted)(const void *context);
+		void *context;
+		uint64_t missed, told;
+		int64_t next_summary_ns;
+	} outputs[4];
+};
+
+static void write_syslog(void *context, const struct event *event, int64_t wall_ns)
+{
+#define AS_PRIORITY(type, name, priority, member) LOG_##priority,
+	static const int priorities[] = { EVENT_TYPES(AS_PRIORITY) };
+	json_t *object = event_object(event);
+	char *line = event_syslog(object);
+
+	(void)context;
+	(void)wall_ns;
+	if (line)
+		syslog_socket_send(LOG_DAEMON | priorities[event->type], line);
+	free(line);
+	json_decref(object);
+}
+
+static void write_stdout(void *context, const struct event *event, int64_t wall_ns)
+{
+	char *line = sink_json_line(event, wall_ns);
+
+	(void)context;
+	if (line)
+		file_write_all(STDOUT_FILENO, line, strlen(line));
+	free(line);
+}
+
+int log_add_sink(struct log *log, const struct sink_calls *calls, void *context,
+                 bool (*is_wanted)(const void *context))
+{
+	bool is_syslog = !log->count;
+	struct sink *sink = log->count < ARRAY_SIZE(log->outputs)
+	                            ? sink_new(calls, context,
+	                                       is_syslog ? SYSLOG_QUEUE_BYTES : OTHER_QUEUE_BYTES)
+	                            : NULL;
+
+	if (!sink)
+		return -ENOMEM;
+	log->outputs[log->count++] = (struct output){ sink, is_syslog, is_wanted, context };
+	return 0;
+}
+
+struct log *log_new(bool json)
+{
+	static const struct sink_calls to_syslog = { write_syslog }, to_stdout = { write_stdout };
+	struct log *log = calloc(1, sizeof(*log));
+
+	if (!log || log_add_sink(log, &to_syslog, NULL, NULL) ||
+	    (json && log_add_sink(log, &to_stdout, NULL, NULL))) {
+		log_free(log);
+		return NULL;
+	}
+	syslog_socket_open();
+	return log;
+}
+
+int log_start(struct log *log, struct error *error)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < log->count && !status; i++)
+		status = sink_start(log->outputs[i].sink);
+	return status ? error_system(error, status, "cannot start the log") : 0;
+}
+
+void log_release(struct log *log, const struct event *ready)
+{
+	int64_t wall_ns = clock_wall_ns();
+
+	for (size_t i = 0; i < log->count; i++)
+		sink_release(log->outputs[i].sink, ready, wall_ns);
+}
+
+/* If the sink is stalled, its reader is told when it reads again. */
+static void tell_missed(struct output *output)
+{
+	struct event event = { EVENT_SUPPRESSED, .count = output->missed - output->told };
+
+	if (event.count && sink_put(output->sink, &event, clock_wall_ns()))
+		output->told = output->missed;
+}
+
+void log_free(struct log *log)
+{
+	for (size_t i = 0; log && i < log->count; i++) {
+		tell_missed(&log->outputs[i]);
+		sink_free(log->outputs[i].sink);
+	}
+	free(log);
+}
+
+static enum budget budget_of(const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_SCAN:
+	case EVENT_SPARED:
+		return BUDGET_FINDINGS;
+	case EVENT_BLOCK:
+	case EVENT_WOULD_BLOCK:
+		return event->block.origin == ORIGIN_SCAN ? BUDGET_FINDINGS : BUDGET_ROUTINE;
+	case EVENT_SCAN_END:
+	case EVENT_UNBLOCK:
+		return BUDGET_ROUTINE;
+	case EVENT_DEGRADED:
+	case EVENT_RECOVERED:
+		return BUDGET_LOSSES;
+	case EVENT_SYNFLOOD:
+	case EVENT_SYNFLOOD_END:
+		return BUDGET_FLOODS;
+	default:
+		return BUDGET_MESSAGES;
+	}
+}
+
+void log_event(void *context, const struct event *event)
+{
+	struct log *log = context;
+	enum budget budget = budget_of(event);
+	int64_t wall_ns = clock_wall_ns();
+	bool for_syslog = event->type != EVENT_SUSPECT;
+	bool within_rate =
+		for_syslog && bucket_take(&log->buckets[budget], clock_steady_ns(),
+	                                  budgets[budget].interval_ns, budgets[budget].burst);
+
+	for (struct output *output = log->outputs; output < log->outputs + log->count; output++)
+		if ((for_syslog || !output->rate_limited) &&
+		    (!output->is_wanted || output->is_wanted(output->context)))
+			output->missed += (output->rate_limited && !within_rate) ||
+			                  !sink_put(output->sink, event, wall_ns);
+}
+
+void log_message(struct log *log, enum event_type type, const char *format, ...)
+{
+	struct event event = { type };
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(event.message, sizeof(event.message), format, args);
+	va_end(args);
+	log_event(log, &event);
+}
+
+uint64_t log_tick(struct log *log)
+{
+	int64_t now_ns = clock_steady_ns();
+	uint64_t missed = 0;
+
+	for (struct output *output = log->outputs; output < log->outputs + log->count; output++) {
+		if (output->missed > output->told && now_ns >= output->next_summary_ns) {
+			tell_missed(output);
+			output->next_summary_ns = now_ns + SUMMARY_GAP_NS;
+		}
+		missed += output->missed;
+	}
+	return missed;
+}

@@ -1,0 +1,2 @@
+libshell_a_SOURCES += \
+	src/settings/settings.c src/settings/settings.h

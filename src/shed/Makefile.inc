@@ -1,0 +1,8 @@
+libshell_a_SOURCES += \
+	src/shed/conditions.c src/shed/conditions.h \
+	src/shed/ipvs.c src/shed/ipvs.h \
+	src/shed/published.c src/shed/published.h \
+	src/shed/set_ports.c src/shed/set_ports.h \
+	src/shed/shedding.c src/shed/shedding.h \
+	src/shed/survey.c src/shed/survey.h \
+	src/shed/unreadable.c src/shed/unreadable.h

@@ -1,0 +1,239 @@
+#include "shed/shedding.h"
+
+#include "firewall/nftables.h"
+#include "firewall/notifications.h"
+#include "sys/clock.h"
+
+/* Seldom renewed, since any transaction makes a listing of the ruleset start again. */
+#define ORDER_NS (8 * SECOND_NS)
+#define FLOOD_OVER_NS (3 * SECOND_NS)
+
+/* For what sends no notifications. A SYN's first retransmission comes after a second. */
+#define SURVEY_IN_FLOOD_NS (400 * MILLISECOND_NS)
+#define SURVEY_AT_REST_NS (10 * SECOND_NS)
+
+/* Where only "status" needs the result, a survey waits this many times as long as the last took. */
+#define LEISURE_FACTOR 100
+
+static const char *reason_for_off(const struct shedding *shedding)
+{
+	if (shedding->config->capture.shed == SHED_OFF)
+		return "[capture] shed is off";
+	return shedding->config->block.mode == BLOCK_OBSERVE ? "nothing is dropped in observe mode"
+	                                                     : NULL;
+}
+
+static const char *reason_for_no_rules(const struct shedding *shedding)
+{
+	if (!(shedding->workers->backend->rules & RULES_PREFILTER))
+		return "this back end has no pre-filter";
+	if (shedding->ruleset->plan.parts & RULES_SHED)
+		return NULL;
+	return "the table lacks the rules for it; 'scanward ruleset' prints them";
+}
+
+static bool is_wanted(const struct shedding *shedding)
+{
+	return !reason_for_off(shedding) && !reason_for_no_rules(shedding);
+}
+
+static void tell_back_end(struct shedding *shedding)
+{
+	const struct findings *findings = &shedding->findings;
+	const struct workers *workers = shedding->workers;
+	bool readable = !*findings->obstacle.text && shedding->ruleset->plan.parts & RULES_XDP_NAT;
+	struct shed_order order = {
+		.published = readable && shedding->current ? &findings->published.ports : NULL,
+		.serves_nat = readable,
+		.syns_only = findings->published.has_nat,
+		.until_ns = shedding->ordered_until_ns,
+	};
+
+	if (workers->backend->order_shedding)
+		workers->backend->order_shedding(workers->capture, &order);
+}
+
+/* With an @until_ns of 0, nothing is shed. */
+static void give_order(struct shedding *shedding, int64_t until_ns)
+{
+	const struct published *published = &shedding->findings.published;
+	struct ports closed = { 0 }, none = { 0 };
+	struct error error = { "" };
+
+	if (until_ns) {
+		closed = published->ports;
+		ports_add_all(&closed, &shedding->config->detect.ignore_ports);
+		ports_invert(&closed);
+	}
+	if (until_ns || shedding->ordered_until_ns) {
+		sets_lease_ports(shedding->ruleset->sets, SET_shed_ports, &closed, until_ns,
+		                 &error);
+		sets_lease_ports(shedding->ruleset->sets, SET_shed_other_ports,
+		                 published->has_nat ? &none : &closed, until_ns, &error);
+	}
+	shedding->failure = until_ns ? error : (struct error){ "" };
+	shedding->ordered_until_ns = until_ns;
+	tell_back_end(shedding);
+}
+
+static void note_change(const struct nlmsghdr *message, void *context)
+{
+	int type = NFNL_MSG_TYPE(message->nlmsg_type);
+	struct shedding *shedding = context;
+
+	/* Block lists change all the time, and publish nothing. */
+	if (type != NFT_MSG_NEWSETELEM && type != NFT_MSG_DELSETELEM)
+		shedding->rules_changed |= type != NFT_MSG_NEWGEN;
+	else if (!nftables_is_ours(message))
+		set_names_add(&shedding->changed_sets,
+		              netlink_string(nftables_field(message, NFTA_SET_ELEM_LIST_SET)));
+}
+
+static bool are_overtaken(const struct shedding *shedding, const struct findings *findings)
+{
+	return shedding->rules_changed ||
+	       set_names_may_overlap(&shedding->changed_sets, &findings->published.consulted);
+}
+
+static void take_notifications(struct shedding *shedding)
+{
+	if (netlink_drain(shedding->notifications, note_change, shedding))
+		shedding->rules_changed = true;
+	if (shedding->current && are_overtaken(shedding, &shedding->findings)) {
+		shedding->current = false;
+		give_order(shedding, 0);
+	}
+}
+
+static void start_survey(struct shedding *shedding, int64_t now_ns)
+{
+	const struct workers *workers = shedding->workers;
+
+	shedding->survey.tracking = &shedding->ruleset->tracking;
+	shedding->survey.own_program =
+		workers->backend->program_id ? workers->backend->program_id(workers->capture) : 0;
+	shedding->survey.rules_changed = !shedding->current;
+	if (!shedding->current) {
+		shedding->rules_changed = false;
+		shedding->changed_sets = (struct set_names){ 0 };
+	}
+	shedding->host_changed = false;
+	shedding->surveyed_ns = now_ns;
+	job_start(&shedding->job, survey_run, &shedding->survey);
+}
+
+static bool is_flooded(const struct shedding *shedding, int64_t now_ns)
+{
+	return is_wanted(shedding) && now_ns < shedding->flood_until_ns;
+}
+
+static void take_findings(struct shedding *shedding, int64_t now_ns)
+{
+	const struct findings *found = &shedding->survey.findings;
+	struct findings *known = &shedding->findings;
+
+	if (are_overtaken(shedding, found))
+		return;
+	bool same = shedding->current && !strcmp(known->obstacle.text, found->obstacle.text) &&
+	            known->published.has_nat == found->published.has_nat &&
+	            !memcmp(&known->published.ports, &found->published.ports, sizeof(struct ports));
+	bool sheds = is_flooded(shedding, now_ns) && !*found->obstacle.text;
+
+	*known = *found;
+	shedding->current = true;
+	if (!same || (sheds && shedding->ordered_until_ns - now_ns < ORDER_NS / 2))
+		give_order(shedding, sheds ? now_ns + ORDER_NS : 0);
+}
+
+int shedding_open(struct shedding *shedding, struct error *error)
+{
+	struct sets *sets = shedding->ruleset->sets;
+
+	if (!sets || !(shedding->workers->backend->rules & RULES_PREFILTER))
+		return 0;
+	int status = notifications_open(&shedding->notifications,
+	                                mnl_socket_get_portid(sets_socket(sets)));
+
+	if (status)
+		return error_system(error, status, "cannot follow the firewall's rules");
+	start_survey(shedding, clock_steady_ns());
+	job_wait(&shedding->job);
+	take_notifications(shedding);
+	take_findings(shedding, clock_steady_ns());
+	return 0;
+}
+
+void shedding_close(struct shedding *shedding)
+{
+	job_wait(&shedding->job);
+	if (shedding->ordered_until_ns)
+		give_order(shedding, 0);
+	netlink_close(&shedding->notifications);
+}
+
+int shedding_fd(const struct shedding *shedding)
+{
+	return shedding->notifications ? mnl_socket_get_fd(shedding->notifications) : -1;
+}
+
+static int64_t survey_due_ns(const struct shedding *shedding, int64_t now_ns)
+{
+	bool flooded = is_flooded(shedding, now_ns);
+	bool urgent = flooded || shedding->workers->backend->order_shedding;
+
+	if (!urgent && !is_wanted(shedding))
+		return NEVER_NS;
+	/* What is being shed is checked on time, whatever that costs. */
+	if (shedding->ordered_until_ns)
+		return shedding->surveyed_ns + SURVEY_IN_FLOOD_NS;
+	int64_t rested_ns = urgent ? shedding->job.rested_ns
+	                           : shedding->surveyed_ns + LEISURE_FACTOR * shedding->job.cpu_ns;
+
+	if (!shedding->current || shedding->host_changed)
+		return rested_ns;
+	return MAX(rested_ns,
+	           shedding->surveyed_ns + (flooded ? SURVEY_IN_FLOOD_NS : SURVEY_AT_REST_NS));
+}
+
+int64_t shedding_advance(struct shedding *shedding, int64_t now_ns)
+{
+	if (!shedding->notifications)
+		return NEVER_NS;
+	bool surveyed = job_poll(&shedding->job);
+
+	take_notifications(shedding);
+	if (surveyed)
+		take_findings(shedding, now_ns);
+	if (shedding->ordered_until_ns && !is_flooded(shedding, now_ns))
+		give_order(shedding, 0);
+	if (!shedding->job.running && now_ns >= survey_due_ns(shedding, now_ns))
+		start_survey(shedding, now_ns);
+	return shedding->job.running ? NEVER_NS : survey_due_ns(shedding, now_ns);
+}
+
+bool shedding_expects_flood(const struct shedding *shedding, int64_t now_ns)
+{
+	return is_wanted(shedding) && now_ns >= shedding->flood_until_ns;
+}
+
+void shedding_note_flood(struct shedding *shedding, int64_t now_ns)
+{
+	shedding->host_changed |= shedding_expects_flood(shedding, now_ns);
+	shedding->flood_until_ns = now_ns + FLOOD_OVER_NS;
+}
+
+void shedding_request_survey(struct shedding *shedding)
+{
+	shedding->host_changed = true;
+}
+
+const char *shedding_state(const struct shedding *shedding, const char **reason)
+{
+	if ((*reason = reason_for_off(shedding)))
+		return "off";
+	if ((*reason = reason_for_no_rules(shedding)) ||
+	    *(*reason = shedding->findings.obstacle.text) || *(*reason = shedding->failure.text))
+		return "impossible";
+	*reason = NULL;
+	return shedding->ordered_until_ns ? "active" : "ready";
+}
