@@ -22,7 +22,7 @@ CLEANFILES += gen/tier.debug.o gen/tier.o gen/tier.skel.h
 src/capture/xdp/xdp.$(OBJEXT): gen/tier.skel.h
 
 gen/tier.debug.o: $(bpf_sources) src/capture/xdp/shared.h src/base/share.h src/base/bucket.h \
-		src/base/counters.h src/base/hash.h src/base/lanes.h src/base/ports.h src/base/units.h \
+		src/base/counters.h src/base/hash.h src/base/sampling.h src/base/ports.h src/base/units.h \
 		src/base/util.h src/host/tcp_offer.h
 	$(AM_V_GEN)$(MKDIR_P) gen && $(CLANG) -target bpf -mcpu=v2 -O2 -g -ffreestanding \
 		$(BPF_CFLAGS) -ffile-prefix-map=$(abs_builddir)=. -iquote $(srcdir)/src \

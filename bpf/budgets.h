@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/lanes.h"
+#include "base/sampling.h"
 #include "segment.h"
 
 #define SEEN_LINES 32768
@@ -157,7 +157,7 @@ static __always_inline bool admit_returning(struct xdp_cpu *cpu, const struct se
 	if (!within_aggregate(cpu, spend(&cpu->total, &settings.total, now_ns)))
 		return false;
 	notes_put(targets, notes_find_free(targets, now_ns),
-	          note_of(target, now_ns + LANES_TRIED_NS));
+	          note_of(target, now_ns + SAMPLING_TRIED_NS));
 	return true;
 }
 
@@ -177,7 +177,7 @@ static __always_inline enum standing
 budgets_recognise(struct xdp_cpu *cpu, struct bucket *admissions, uint64_t source, int64_t now_ns)
 {
 	struct note_line *line = line_for(&seen, SEEN_LINES, source);
-	uint64_t note = note_of(source, now_ns + LANES_SEEN_NS);
+	uint64_t note = note_of(source, now_ns + SAMPLING_SEEN_NS);
 
 	if (!line)
 		return REFUSED;

@@ -5,8 +5,8 @@ nft_templates = \
 	nft/cloak.nft.in \
 	nft/cloak_interfaces.nft.in \
 	nft/feeds.nft.in \
-	nft/gate.nft.in \
-	nft/gate_interfaces.nft.in \
+	nft/inline.nft.in \
+	nft/inline_interfaces.nft.in \
 	nft/interfaces.nft.in \
 	nft/nflog.nft.in \
 	nft/nfqueue.nft.in \

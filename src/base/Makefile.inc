@@ -7,7 +7,7 @@ libpure_a_SOURCES += \
 	src/base/error.c src/base/error.h \
 	src/base/event_type.h \
 	src/base/hash.h \
-	src/base/lanes.h \
+	src/base/sampling.h \
 	src/base/ports.h \
 	src/base/prefix_set.c src/base/prefix_set.h \
 	src/base/share.h \

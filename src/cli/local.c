@@ -23,7 +23,7 @@ int command_ruleset(struct arguments *arguments, struct error *error)
 
 	if (config.capture.ruleset == RULESET_OWN) {
 		tracking_open(&tracking);
-		plan.parts |= tracking_inspect(&tracking) & OTHERS_TRACK ? 0 : RULES_UNTRACK;
+		plan.parts |= tracking_inspect(&tracking) & SITE_TRACKS ? 0 : RULES_UNTRACK;
 		tracking_close(&tracking);
 	}
 	fputs(RULESET_REMOVAL, stdout);

@@ -1,6 +1,6 @@
 #include "cli/no_daemon.h"
 
-#include "firewall/strays.h"
+#include "firewall/foreign_blocks.h"
 #include "sys/clock.h"
 
 int no_daemon_list(void (*write)(FILE *, const struct block *, struct moment), struct error *error)
@@ -8,7 +8,7 @@ int no_daemon_list(void (*write)(FILE *, const struct block *, struct moment), s
 	struct moment now = { clock_steady_ns(), clock_wall_ns() };
 	struct block_list blocks = { 0 };
 
-	strays_read(&(struct elements){ 0 }, &blocks);
+	foreign_blocks_read(&(struct elements){ 0 }, &blocks);
 	ARRAY_FOR_EACH(block, &blocks)
 		write(stdout, block, now);
 	if (blocks.count)
@@ -25,7 +25,7 @@ int no_daemon_unblock(struct prefix_set *addresses, struct error *error)
 	size_t count = 0;
 
 	prefix_set_seal(addresses);
-	int status = strays_lift(addresses, &count, &failure);
+	int status = foreign_blocks_lift(addresses, &count, &failure);
 
 	if (!count && status)
 		error_set(error, status, "the daemon is not running; %s", failure.text);

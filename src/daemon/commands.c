@@ -28,7 +28,7 @@ static bool is_reload(enum request_type type)
 static bool is_attended_at_once(struct commands *commands, struct call *call)
 {
 	const struct request *request = &call->request;
-	struct server *server = commands->questions.server;
+	struct server *server = commands->overview.server;
 
 	switch (request->type) {
 	case REQUEST_EVENTS:
@@ -37,7 +37,7 @@ static bool is_attended_at_once(struct commands *commands, struct call *call)
 		call->status = error_set(&call->error, -EUSERS, "too many followers");
 		break;
 	case REQUEST_RELAY_STATUS:
-		relay_watch_hear(&commands->questions.monitor->relay, request->body,
+		relay_watch_hear(&commands->overview.monitor->relay, request->body,
 		                 request->body_bytes, clock_steady_ns());
 		break;
 	case REQUEST_RELAY_LIST:
@@ -61,26 +61,26 @@ void commands_take(void *context, struct call *call)
 		(struct command){ call, .deadline_ns = clock_steady_ns() + REPAIR_WAIT_NS };
 }
 
-static void answer_question(const struct questions *questions, struct call *call)
+static void answer_question(const struct overview *overview, struct call *call)
 {
 	switch (call->request.type) {
 	case REQUEST_STATUS:
-		questions_write_status(questions, status_write_text, call->out);
+		overview_write_status(overview, status_write_text, call->out);
 		break;
 	case REQUEST_STATUS_JSON:
-		questions_write_status(questions, status_write_json, call->out);
+		overview_write_status(overview, status_write_json, call->out);
 		break;
 	case REQUEST_STATUS_PROMETHEUS:
-		questions_write_status(questions, metrics_write, call->out);
+		overview_write_status(overview, metrics_write, call->out);
 		break;
 	case REQUEST_WHY:
 	case REQUEST_WHY_JSON:
 		if (call->request.addresses.count)
-			why_write(questions, call->request.addresses.prefixes[0],
+			why_write(overview, call->request.addresses.prefixes[0],
 			          call->request.type == REQUEST_WHY_JSON, call->out);
 		break;
 	default:
-		fputs(settings_path(questions->reload->source), call->out);
+		fputs(settings_path(overview->reload->source), call->out);
 	}
 }
 
@@ -92,9 +92,9 @@ static int begin_list(struct commands *commands, struct call *call)
 		                                               ? status_write_block_plain
 		                                               : status_write_block_json,
 		                              .out = call->out };
-	if (questions_copy_blocks(&commands->questions, &commands->listing))
+	if (overview_copy_blocks(&commands->overview, &commands->listing))
 		return error_system(&call->error, -ENOMEM, "cannot list the blocks");
-	job_start(&commands->list_job, questions_write_list, &commands->listing);
+	job_start(&commands->list_job, overview_write_list, &commands->listing);
 	return 0;
 }
 
@@ -106,7 +106,8 @@ static void free_task(struct commands *commands)
 }
 
 /* A single address that is to be blocked is in no range's way. */
-static int write_scope(struct sync_scope *scope, const struct request *request, bool has_strays)
+static int write_scope(struct sync_scope *scope, const struct request *request,
+                       bool has_foreign_blocks)
 {
 	const struct prefix_set *addresses = &request->addresses;
 	int status = 0;
@@ -116,7 +117,8 @@ static int write_scope(struct sync_scope *scope, const struct request *request, 
 		status = prefix_set_add_all(&scope->prefixes, PREFIXES_ALL,
 		                            ARRAY_SIZE(PREFIXES_ALL));
 	for (size_t i = 0; i < addresses->count && !status; i++)
-		if (scope->unblocking || (has_strays && addresses->prefixes[i].length < ADDR_BITS))
+		if (scope->unblocking ||
+		    (has_foreign_blocks && addresses->prefixes[i].length < ADDR_BITS))
 			status = prefix_set_add(&scope->prefixes, addresses->prefixes[i]);
 	prefix_set_seal(&scope->prefixes);
 	return status;
@@ -129,7 +131,7 @@ static int write_request(struct commands *commands, struct call *call, int64_t n
 	struct blocker_task *task = &commands->task;
 	bool all = request->type == REQUEST_UNBLOCK_ALL;
 
-	if (write_scope(&commands->scope, request, commands->blocker->has_strays))
+	if (write_scope(&commands->scope, request, commands->blocker->has_foreign_blocks))
 		return error_system(&call->error, -ENOMEM, "cannot keep the addresses");
 	task->scope = &commands->scope;
 	task->comment = request->comment;
@@ -214,11 +216,11 @@ static int end_task(struct commands *commands, struct call *call)
 		return *commands->skipped.text
 		               ? error_set(&call->error, -EPERM, "%s", commands->skipped.text)
 		               : 0;
-	workers_forget(commands->questions.workers, &commands->scope.prefixes);
+	workers_forget(commands->overview.workers, &commands->scope.prefixes);
 	if (!call->request.addresses.count && lists_blocked(commands->lists)->count)
 		fputs("what the feeds block stays blocked, unless it is in allow\n", call->out);
-	if (*task->stray.text)
-		return error_set(&call->error, -EBUSY, "%s", task->stray.text);
+	if (*task->foreign.text)
+		return error_set(&call->error, -EBUSY, "%s", task->foreign.text);
 	for (size_t i = 0; i < call->request.addresses.count; i++) {
 		struct prefix source = call->request.addresses.prefixes[i];
 		const char *feed = lists_blocking_feed(commands->lists, source);
@@ -265,10 +267,10 @@ static enum progress try_to_begin(struct commands *commands, struct command *com
 	struct call *call = command->call;
 	enum request_type type = call->request.type;
 
-	if (now_ns < command->deadline_ns && ruleset_repair_is_busy(commands->questions.ruleset))
+	if (now_ns < command->deadline_ns && ruleset_repair_is_busy(commands->overview.ruleset))
 		return PROGRESS_NONE;
 	if (is_question(type) && !is_list(type)) {
-		answer_question(&commands->questions, call);
+		answer_question(&commands->overview, call);
 		return PROGRESS_DONE;
 	}
 	if (!first || (is_list(type) ? !blocker_is_consistent(commands->blocker)
@@ -286,7 +288,7 @@ static enum progress try_to_begin(struct commands *commands, struct command *com
 static enum progress advance(struct commands *commands, struct command *command, bool first,
                              int64_t now_ns)
 {
-	const struct store *store = commands->questions.store;
+	const struct store *store = commands->overview.store;
 
 	switch (command->stage) {
 	case COMMAND_WAITING:
@@ -328,7 +330,7 @@ int64_t commands_advance(struct commands *commands, int64_t now_ns)
 		if (progress != PROGRESS_NONE)
 			due_ns = now_ns;
 		if (progress == PROGRESS_DONE) {
-			server_reply(commands->questions.server, command.call);
+			server_reply(commands->overview.server, command.call);
 			continue;
 		}
 		if (command.deadline_ns > now_ns)
@@ -362,7 +364,7 @@ void commands_stop(struct commands *commands)
 		     !has_ended(commands, call)))
 			call->status =
 				error_set(&call->error, -ESHUTDOWN, "the daemon is stopping");
-		server_reply(commands->questions.server, call);
+		server_reply(commands->overview.server, call);
 	}
 	commands->count = 0;
 }

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "daemon/questions.h"
+#include "daemon/overview.h"
 #include "log/followers.h"
 
 /* Start with the first seven fields alone. */
 struct commands {
-	struct questions questions;
+	struct overview overview;
 	struct blocker *blocker;
 	struct reload *reload;
 	struct lists *lists;

@@ -221,7 +221,7 @@ static int start(struct daemon *daemon, struct settings_source *source, bool jso
 	    (status = start_threads(daemon, error)))
 		return status == -EINVAL ? -EIO : status;
 	source->is_daemons = true;
-	daemon->commands.questions.server = daemon->server;
+	daemon->commands.overview.server = daemon->server;
 	heap_trim();
 	return 0;
 }

@@ -1,6 +1,6 @@
 #include "daemon/monitor.h"
 
-#include "base/lanes.h"
+#include "base/sampling.h"
 #include "firewall/set_dump.h"
 #include "sys/service.h"
 
@@ -55,7 +55,7 @@ static void look_for_flood(struct monitor *monitor, const struct counters *total
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		packets += totals->of[parts[i]] - monitor->health.last.of[parts[i]];
-	if (packets > lanes_admission_rate(monitor->config->capture.total_rate))
+	if (packets > sampling_admission_rate(monitor->config->capture.total_rate))
 		shedding_note_flood(monitor->shedding, now_ns);
 }
 
@@ -84,7 +84,7 @@ int64_t monitor_advance(struct monitor *monitor, int64_t now_ns)
 	history_writer_configure(monitor->history, monitor->config);
 	watch_syns(monitor, now_ns);
 	synguard_check(monitor->synguard, &totals, &monitor->synwatch,
-	               !others_may(&ruleset->others, OTHERS_FILTER_EARLY), now_ns);
+	               !site_firewall_may(&ruleset->site_firewall, SITE_FILTERS_EARLY), now_ns);
 	service_notify("WATCHDOG=1");
 	return monitor->due_ns = now_ns + SECOND_NS;
 }

@@ -27,20 +27,20 @@ static void add_entry(struct answer *answer, const struct block *block)
 	answer->block_count += block->until_ns != 0;
 }
 
-static void gather(const struct questions *questions, struct answer *answer)
+static void gather(const struct overview *overview, struct answer *answer)
 {
-	const struct block_table *table = &questions->blocker->blocks.table;
+	const struct block_table *table = &overview->blocker->blocks.table;
 	struct prefix asked = answer->asked;
 
-	answer->spared = spared_reason(questions->blocker->policy.spared, asked);
-	answer->feed = lists_blocking_feed(questions->lists, asked);
-	while ((answer->allowing = lists_next_with(questions->lists, asked, answer->allowing)) &&
+	answer->spared = spared_reason(overview->blocker->policy.spared, asked);
+	answer->feed = lists_blocking_feed(overview->lists, asked);
+	while ((answer->allowing = lists_next_with(overview->lists, asked, answer->allowing)) &&
 	       answer->allowing->action != FEED_ALLOW)
 		;
 	answer->evidence_count =
-		workers_explain(questions->workers, asked, answer->evidence, MAX_EXPLAINED);
+		workers_explain(overview->workers, asked, answer->evidence, MAX_EXPLAINED);
 	answer->suspect_count =
-		workers_list_suspects(questions->workers, asked, answer->suspects, MAX_EXPLAINED);
+		workers_list_suspects(overview->workers, asked, answer->suspects, MAX_EXPLAINED);
 	for (unsigned length = addr_is_v4(asked.addr) ? ADDR_V4_OFFSET_BITS : 0;
 	     length < asked.length; length++)
 		add_entry(answer, blocks_find(table, prefix_of(asked.addr, length)));
@@ -64,7 +64,7 @@ static void write_entry(FILE *out, const struct block *block, struct moment now)
 	fprintf(out, "  to lift it: " PACKAGE " unblock %s\n", prefix_text(block->source).text);
 }
 
-static void write_text(const struct answer *answer, bool has_strays, FILE *out)
+static void write_text(const struct answer *answer, bool has_foreign_blocks, FILE *out)
 {
 	struct addr_text asked = prefix_text(answer->asked);
 
@@ -84,7 +84,7 @@ static void write_text(const struct answer *answer, bool has_strays, FILE *out)
 		        asked.text, answer->feed);
 	if (!answer->block_count && !answer->spared && !answer->feed)
 		fprintf(out, "%s is not blocked%s\n", asked.text,
-		        has_strays ? ", unless nft has added it; see 'scanward list'" : "");
+		        has_foreign_blocks ? ", unless nft has added it; see 'scanward list'" : "");
 	for (size_t i = 0; i < answer->suspect_count; i++)
 		status_write_suspect(out, &answer->suspects[i], answer->now);
 	for (size_t i = 0; i < answer->evidence_count; i++)
@@ -124,13 +124,13 @@ static void write_json(const struct answer *answer, FILE *out)
 	json_decref(all);
 }
 
-void why_write(const struct questions *questions, struct prefix asked, bool json, FILE *out)
+void why_write(const struct overview *overview, struct prefix asked, bool json, FILE *out)
 {
 	struct answer answer = { asked, { clock_steady_ns(), clock_wall_ns() } };
 
-	gather(questions, &answer);
+	gather(overview, &answer);
 	if (json)
 		write_json(&answer, out);
 	else
-		write_text(&answer, questions->blocker->has_strays, out);
+		write_text(&answer, overview->blocker->has_foreign_blocks, out);
 }

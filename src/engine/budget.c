@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/lanes.h"
+#include "base/sampling.h"
 
 /*
  * For all shards together. A flood of a million strangers a second overwrites half of the seen
@@ -105,7 +105,7 @@ static bool has_returned(struct budget *budget, uint64_t source, int64_t now_ns)
 	struct sighting earlier = *seen;
 
 	*seen = sighting_of(source, now_ns);
-	return follows(*seen, earlier, LANES_SEEN_NS);
+	return follows(*seen, earlier, SAMPLING_SEEN_NS);
 }
 
 /* @meter is NULL for a source that found its slots taken. */
@@ -119,7 +119,7 @@ static enum counter spend_returning(struct budget *budget, const struct probe *p
 	struct sighting *tried = &budget->tried[hash_place(target, TRIED_ENTRIES / budget->shards)];
 	struct sighting attempt = sighting_of(target, now_ns);
 
-	if (follows(attempt, *tried, LANES_TRIED_NS))
+	if (follows(attempt, *tried, SAMPLING_TRIED_NS))
 		return COUNTER_repeats;
 	if (meter && !take(&meter->of[class_of(probe)], rates.source, now_ns))
 		return COUNTER_source_rate_limited;
@@ -141,13 +141,13 @@ enum counter budget_spend(struct budget *budget, const struct probe *probe,
 	bool taken = now_ns < meter->held_until_ns, held = taken && meter->source == source;
 
 	if (!held && !has_returned(budget, source, now_ns))
-		return take(&budget->strangers, lanes_stranger_rate(rates.total), now_ns)
+		return take(&budget->strangers, sampling_stranger_rate(rates.total), now_ns)
 		               ? spend_total(budget, rates, now_ns)
 		               : COUNTER_rate_limited;
 	if (!held && taken)
 		return spend_returning(budget, probe, source, NULL, rates, now_ns);
 	if (!held)
 		*meter = (struct meter){ .source = source };
-	meter->held_until_ns = now_ns + LANES_SEEN_NS;
+	meter->held_until_ns = now_ns + SAMPLING_SEEN_NS;
 	return spend_returning(budget, probe, source, meter, rates, now_ns);
 }

@@ -30,7 +30,7 @@ static void write_labelled(FILE *out, const struct status *status)
 			        "scanward_scans_by_kind_total{kind=\"%s\",zone=\"%s\"} %" PRIu64
 			        "\n",
 			        probe_kind_name(kind), zone_name(status, zone),
-			        status->tallies[zone].scans[kind]);
+			        status->zone_counts[zone].scans[kind]);
 	write_heading(out, "suspects_by_reason_total", "counter",
 	              "Suspects reported, by reason and zone");
 	for (size_t zone = 0; zone <= status->config->zones.count; zone++)
@@ -40,7 +40,7 @@ static void write_labelled(FILE *out, const struct status *status)
 			        "scanward_suspects_by_reason_total{reason=\"%s\",zone=\"%s\"} %" PRIu64
 			        "\n",
 			        suspect_reason_name(reason), zone_name(status, zone),
-			        status->tallies[zone].suspects[reason]);
+			        status->zone_counts[zone].suspects[reason]);
 	write_heading(out, "blocks_by_origin", "gauge", "Blocks in force, by origin");
 	for (enum origin origin = 0; origin < ORIGIN_DAEMON; origin++)
 		fprintf(out, "scanward_blocks_by_origin{origin=\"%s\"} %zu\n", origin_name(origin),

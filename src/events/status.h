@@ -13,7 +13,7 @@
 
 #define STATUS_MAX_TROUBLES 24
 
-struct zone_tally {
+struct zone_counts {
 	uint64_t scans[KIND_COUNT], suspects[SUSPECT_REASON_COUNT];
 };
 
@@ -29,7 +29,7 @@ struct status {
 	const struct health *health;
 	const struct top *top;
 	const struct config *config;
-	const struct zone_tally *tallies; /* by the zones' numbers */
+	const struct zone_counts *zone_counts; /* by the zones' numbers */
 	size_t blocks_of[ORIGIN_COUNT];
 };
 

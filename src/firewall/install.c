@@ -5,7 +5,7 @@
 
 #include "firewall/loader.h"
 #include "firewall/nftables.h"
-#include "firewall/parts.h"
+#include "firewall/table_contents.h"
 
 /* Against somebody who changes the table between our look at it and our transaction. */
 #define IN_PLACE_ATTEMPTS 4
@@ -29,7 +29,8 @@ static int load_in_place(struct installation *task, struct mnl_socket *socket,
 
 	for (int attempt = 0; attempt < IN_PLACE_ATTEMPTS && status; attempt++) {
 		char *removal = NULL;
-		int listed = parts_write_removal(socket, task->load == LOAD_REPAIR, &removal);
+		int listed =
+			table_contents_write_removal(socket, task->load == LOAD_REPAIR, &removal);
 		bool repeated = !listed && tried && !strcmp(tried, removal);
 
 		free(tried);
@@ -68,7 +69,7 @@ static bool lacks_queue_statement(void)
 
 static int install_own(struct installation *task, struct mnl_socket *socket)
 {
-	unsigned tracking = task->others & OTHERS_TRACK
+	unsigned tracking = task->site_rules & SITE_TRACKS
 	                            ? 0
 	                            : RULES_UNTRACK | (task->crowded ? RULES_TCP_ONLY : 0);
 
@@ -97,13 +98,13 @@ static int verify_external(struct installation *task, struct mnl_socket *socket)
 
 	task->plan = wanted;
 	task->plan.parts &= ~RULES_OPTIONAL;
-	int status = parts_verify(socket, &task->plan, &task->shares, &task->error);
+	int status = table_contents_verify(socket, &task->plan, &task->shares, &task->error);
 
 	for (unsigned part = 1; part <= RULES_OPTIONAL && !status; part <<= 1) {
 		if (!(wanted.parts & RULES_OPTIONAL & part))
 			continue;
 		task->plan.parts |= part;
-		if (parts_verify(socket, &task->plan, &task->shares, &lack))
+		if (table_contents_verify(socket, &task->plan, &task->shares, &lack))
 			task->plan.parts &= ~part;
 	}
 	return status;
@@ -121,9 +122,9 @@ void install_run(void *context)
 		return;
 	}
 	if (task->inspection == INSPECT_AFRESH)
-		task->others = 0;
+		task->site_rules = 0;
 	if (task->inspection != INSPECT_NOTHING)
-		task->others |= tracking_inspect(task->tracking);
+		task->site_rules |= tracking_inspect(task->tracking);
 	if (task->config->capture.ruleset == RULESET_OWN) {
 		task->status = install_own(task, socket);
 	} else if (task->load != LOAD_IF_NEEDED) {

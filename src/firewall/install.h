@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "firewall/others.h"
 #include "firewall/ruleset.h"
+#include "firewall/site_firewall.h"
 #include "firewall/tracking.h"
 
 /* Only the last ever takes a block out of force. */
@@ -25,7 +25,7 @@ struct installation {
 	bool crowded; /* conntrack has run short */
 
 	/* Given as they were, and brought up to date; the plan only on success. */
-	unsigned others; /* of enum other_rules */
+	unsigned site_rules; /* of enum site_rules */
 	struct ruleset_plan plan;
 
 	int status; /* -ENOENT: the administrator's rules lack something, but the plan holds */

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "base/lanes.h"
+#include "base/sampling.h"
 #include "base/share.h"
 #include "nft_files.h"
 
@@ -26,9 +26,9 @@ static const struct {
 	{ nft_shed_interfaces, RULES_SHED | RULES_INTERFACES },
 	{ nft_cloak, RULES_CLOAK },
 	{ nft_cloak_interfaces, RULES_CLOAK | RULES_INTERFACES },
-	{ nft_gate, RULES_QUEUE },
+	{ nft_inline, RULES_QUEUE },
 	{ nft_nfqueue, RULES_QUEUE, .for_each_worker = true },
-	{ nft_gate_interfaces, RULES_QUEUE | RULES_INTERFACES },
+	{ nft_inline_interfaces, RULES_QUEUE | RULES_INTERFACES },
 	{ nft_synguard, RULES_COOKIES },
 	{ nft_untrack, RULES_UNTRACK },
 	{ nft_untrack_non_tcp, RULES_UNTRACK | RULES_TCP_ONLY },
@@ -91,9 +91,9 @@ static void write_placeholder(FILE *out, const char *name, const struct ruleset_
 	else if (!strcmp(name, "total_rate"))
 		fprintf(out, "%u", config->capture.total_rate);
 	else if (!strcmp(name, "stranger_rate"))
-		fprintf(out, "%u", lanes_stranger_rate(config->capture.total_rate));
+		fprintf(out, "%u", sampling_stranger_rate(config->capture.total_rate));
 	else if (!strcmp(name, "admission_rate"))
-		fprintf(out, "%u", lanes_admission_rate(config->capture.total_rate));
+		fprintf(out, "%u", sampling_admission_rate(config->capture.total_rate));
 	else if (!strcmp(name, "group"))
 		fprintf(out, "%u", config->capture.group + worker);
 	else if (!strcmp(name, "mask4"))

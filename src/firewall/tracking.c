@@ -89,8 +89,8 @@ static int take_rule(const struct nlmsghdr *rule, void *context)
 	if (!expressions || nftables_is_ours(rule))
 		return MNL_CB_OK;
 	mnl_attr_for_each_nested(expression, expressions)
-		*found |= (tracks(expression) ? OTHERS_TRACK : 0) |
-		          (translates(expression) ? OTHERS_TRANSLATE : 0);
+		*found |= (tracks(expression) ? SITE_TRACKS : 0) |
+		          (translates(expression) ? SITE_TRANSLATES : 0);
 	return MNL_CB_OK;
 }
 
@@ -98,7 +98,7 @@ static int take_set(const struct nlmsghdr *set, void *found)
 {
 	if (!nftables_is_ours(set) && counts_connections(nftables_field(set, NFTA_SET_EXPR),
 	                                                 nftables_field(set, NFTA_SET_EXPRESSIONS)))
-		*(unsigned *)found |= OTHERS_TRACK;
+		*(unsigned *)found |= SITE_TRACKS;
 	return MNL_CB_OK;
 }
 
@@ -119,7 +119,7 @@ static int take_chain(const struct nlmsghdr *chain, void *context)
 
 	if (!idle && number != NF_INET_FORWARD && number != NF_INET_INGRESS &&
 	    (number != NF_INET_LOCAL_IN || priority <= OUR_INPUT_PRIORITY))
-		*found |= OTHERS_FILTER_EARLY;
+		*found |= SITE_FILTERS_EARLY;
 	return MNL_CB_OK;
 }
 
@@ -145,7 +145,7 @@ unsigned tracking_inspect(const struct tracking *tracking)
 	    dump_all(socket, NFT_MSG_GETRULE, take_rule, &found) ||
 	    dump_all(socket, NFT_MSG_GETSET, take_set, &found) ||
 	    dump_all(socket, NFT_MSG_GETCHAIN, take_chain, &found))
-		found = OTHERS_ANYTHING;
+		found = SITE_ANYTHING;
 	netlink_close(&socket);
 	return found;
 }

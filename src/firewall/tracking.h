@@ -7,23 +7,23 @@ struct tracking {
 	int legacy_fds[2]; /* the lists of legacy iptables' tables, which only root may open */
 };
 
-enum other_rules {
-	OTHERS_TRACK = 1 << 0, /* a rule needs conntrack */
-	OTHERS_TRANSLATE =
+enum site_rules {
+	SITE_TRACKS = 1 << 0, /* a rule needs conntrack */
+	SITE_TRANSLATES =
 		1 << 1, /* one may send a packet to another address or port than it names */
 
 	/* A packet that our input chain answers, or the answer, would meet one, and so must be
 	 * tracked. */
-	OTHERS_FILTER_EARLY = 1 << 2,
+	SITE_FILTERS_EARLY = 1 << 2,
 
-	OTHERS_ANYTHING = (1 << 3) - 1,
+	SITE_ANYTHING = (1 << 3) - 1,
 };
 
 /* What cannot be opened later counts as somebody else. */
 void tracking_open(struct tracking *tracking);
 void tracking_close(struct tracking *tracking);
 
-/* Reads all rules, which may take long, and returns a set of enum other_rules. In doubt, all. */
+/* Reads all rules, which may take long, and returns a set of enum site_rules. In doubt, all. */
 unsigned tracking_inspect(const struct tracking *tracking);
 
 /* The part of that which nftables sends no notifications of. */

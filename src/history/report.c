@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "events/format.h"
-#include "history/tally.h"
+#include "history/counts.h"
 #include "log/sink.h"
 
 #define MOST_LISTED 10
@@ -57,18 +57,18 @@ struct gathering {
 	int64_t since_ms, first_step_ms, step_ms;
 	uint64_t figures[PERIODS][FIGURES];
 	uint64_t steps[MOST_STEPS + 2][SOURCES];
-	struct tally sources;
-	struct tally pairs; /* of a source and a thing: the periods in which it was counted */
-	struct tally things[TOPICS]; /* sources in each period */
-	json_t *numbers, *names;     /* of the things, from 1 */
+	struct count_table sources;
+	struct count_table pairs; /* of a source and a thing: the periods in which it was counted */
+	struct count_table things[TOPICS]; /* sources in each period */
+	json_t *numbers, *names;           /* of the things, from 1 */
 	bool short_of_memory;
 };
 
-static struct tally_entry *enter(struct gathering *gathering, struct tally *tally,
-                                 struct tally_key key)
+static struct count_entry *enter(struct gathering *gathering, struct count_table *table,
+                                 struct count_key key)
 {
-	static struct tally_entry spare;
-	struct tally_entry *entry = tally_enter(tally, key);
+	static struct count_entry spare;
+	struct count_entry *entry = counts_enter(table, key);
 
 	gathering->short_of_memory |= !entry;
 	return entry ? entry : &spare;
@@ -88,16 +88,16 @@ static uint64_t number_of(struct gathering *gathering, const char *name, size_t 
 	return next;
 }
 
-static struct tally_key key_of(struct prefix source, uint64_t number)
+static struct count_key key_of(struct prefix source, uint64_t number)
 {
-	return (struct tally_key){ source.addr, number << 8 | source.length };
+	return (struct count_key){ source.addr, number << 8 | source.length };
 }
 
 static void count_thing(struct gathering *gathering, enum topic topic, uint64_t number,
                         struct prefix source, enum period period)
 {
 	if (!enter(gathering, &gathering->pairs, key_of(source, number))->counts[period]++)
-		enter(gathering, &gathering->things[topic], (struct tally_key){ .detail = number })
+		enter(gathering, &gathering->things[topic], (struct count_key){ .detail = number })
 			->counts[period]++;
 }
 
@@ -121,8 +121,8 @@ static void take_prober(struct gathering *gathering, const struct report_row *ro
 	uint64_t tool = *row->tool ? number_of(gathering, row->tool, strlen(row->tool)) : 0;
 
 	/* The tables outgrow the cache, and so the three misses overlap. */
-	tally_prefetch(&gathering->sources, key_of(source, 1));
-	tally_prefetch(&gathering->pairs, key_of(source, tool));
+	counts_prefetch(&gathering->sources, key_of(source, 1));
+	counts_prefetch(&gathering->pairs, key_of(source, tool));
 	count_things(gathering, figure == FIGURES ? REACHED : SERVICES,
 	             figure == FIGURES ? row->reached : row->services, source, period);
 	if (tool)
@@ -188,7 +188,7 @@ static json_t *name_of(const struct gathering *gathering, uint64_t number)
 }
 
 /* A scan that has not ended has only the probes that it was reported with. */
-static uint64_t probes_of(const struct tally_entry *source)
+static uint64_t probes_of(const struct count_entry *source)
 {
 	const uint32_t *counts = source->counts;
 
@@ -197,10 +197,10 @@ static uint64_t probes_of(const struct tally_entry *source)
 
 static json_t *list_sources(struct gathering *gathering, struct owners *owners)
 {
-	size_t count = tally_rank(&gathering->sources, MOST_LISTED, probes_of);
+	size_t count = counts_rank(&gathering->sources, MOST_LISTED, probes_of);
 	json_t *list = json_array();
 
-	for (const struct tally_entry *entry = gathering->sources.entries; count--; entry++)
+	for (const struct count_entry *entry = gathering->sources.entries; count--; entry++)
 		json_array_append_new(
 			list, json_pack("{ss sI sI sI so so sb}", //
 		                        "source",
@@ -216,17 +216,17 @@ static json_t *list_sources(struct gathering *gathering, struct owners *owners)
 	return list;
 }
 
-static uint64_t sources_of(const struct tally_entry *thing)
+static uint64_t sources_of(const struct count_entry *thing)
 {
 	return thing->counts[NOW];
 }
 
 static json_t *list_things(struct gathering *gathering, enum topic topic, const char *key)
 {
-	size_t count = tally_rank(&gathering->things[topic], MOST_LISTED, sources_of);
+	size_t count = counts_rank(&gathering->things[topic], MOST_LISTED, sources_of);
 	json_t *list = json_array();
 
-	for (const struct tally_entry *entry = gathering->things[topic].entries; count--; entry++)
+	for (const struct count_entry *entry = gathering->things[topic].entries; count--; entry++)
 		json_array_append_new(list, json_pack("{so sI sI}", key,
 		                                      name_of(gathering, entry->key.detail),     //
 		                                      "sources", (json_int_t)entry->counts[NOW], //

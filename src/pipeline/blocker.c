@@ -94,10 +94,10 @@ bool blocker_is_free(const struct blocker *blocker, int64_t now_ns)
 void blocker_begin(struct blocker *blocker, struct blocker_task *task)
 {
 	blocker->task = task;
-	if (!task->scope->prefixes.count || !blocker->has_strays)
+	if (!task->scope->prefixes.count || !blocker->has_foreign_blocks)
 		return;
 	sync_start(&blocker->sync, &blocker->blocks.table, task->scope);
-	blocker->has_strays = !blocker->sync.running;
+	blocker->has_foreign_blocks = !blocker->sync.running;
 }
 
 /* Only once the kernel has done its part, so that nobody acts on an event too early. */
@@ -208,10 +208,10 @@ static bool step_sync(struct blocker *blocker)
 		return false;
 	if (sync->running || !task)
 		return true;
-	blocker->has_strays |= sync->left_some || sync->status;
+	blocker->has_foreign_blocks |= sync->left_some || sync->status;
 	if (task->scope->unblocking) {
 		task->count += sync->removed;
-		task->stray = sync->status ? sync->error : sync->wider;
+		task->foreign = sync->status ? sync->error : sync->wider;
 	}
 	return true;
 }
@@ -220,7 +220,7 @@ static bool step_sync(struct blocker *blocker)
 static bool step(struct blocker *blocker, bool paused, int64_t now_ns)
 {
 	if (blocker->sync_due && !blocker->task && !blocker->sync.running) {
-		blocker->sync_due = blocker->has_strays = false;
+		blocker->sync_due = blocker->has_foreign_blocks = false;
 		sync_start(&blocker->sync, &blocker->blocks.table, NULL);
 		return true;
 	}

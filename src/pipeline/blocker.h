@@ -26,9 +26,9 @@ struct blocker_task {
 
 	const char *comment; /* for their events, or NULL */
 
-	bool done;          /* the request has its status */
-	size_t count;       /* blocks made or lifted */
-	struct error stray; /* empty, or why such an element stays */
+	bool done;            /* the request has its status */
+	size_t count;         /* blocks made or lifted */
+	struct error foreign; /* empty, or why such an element stays */
 	bool applied;
 	size_t reported;
 };
@@ -38,7 +38,7 @@ struct blocker {
 	struct policy policy;
 	struct scans scans;
 	struct sync sync;
-	bool has_strays; /* somebody has added to the block sets with nft */
+	bool has_foreign_blocks; /* somebody has added to the block sets with nft */
 
 	struct store *store;
 	struct log *log;

@@ -45,8 +45,9 @@ static void count_verdict(struct scans *scans, const struct verdict *verdict)
 		top_note(&scans->top, verdict);
 	if (verdict->type == VERDICT_SUSPECT)
 		suspect_count_add(&scans->suspects, verdict->reason, clock_steady_ns());
-	scans->tallies[verdict->zone].scans[verdict->kind] += verdict->type == VERDICT_SCAN;
-	scans->tallies[verdict->zone].suspects[verdict->reason] += verdict->type == VERDICT_SUSPECT;
+	scans->zone_counts[verdict->zone].scans[verdict->kind] += verdict->type == VERDICT_SCAN;
+	scans->zone_counts[verdict->zone].suspects[verdict->reason] +=
+		verdict->type == VERDICT_SUSPECT;
 }
 
 /* A reminder is news only if it has brought a block. */

@@ -21,7 +21,7 @@ struct scans {
 	struct blocks observed; /* what would be blocked in observe mode; it has no kernel */
 	uint64_t refused;       /* blocks for scans that the cap or the kernel did not allow */
 	struct top top;
-	struct zone_tally tallies[MAX_ZONES + 1];
+	struct zone_counts zone_counts[MAX_ZONES + 1];
 	struct suspect_count suspects;
 
 	/* Tickets of the queue: the last taken, and the last before those whose ports are awaited.

@@ -83,11 +83,11 @@ static unsigned take_notifications(struct ruleset_repair *repair, uint32_t loade
 	unsigned changes = notifications_take(repair->notifications, loader_port_id,
 	                                      &repair->unfinished_changes);
 
-	repair->with.blocker->has_strays |= (changes & CHANGED_BLOCK_ADDED) != 0;
+	repair->with.blocker->has_foreign_blocks |= (changes & CHANGED_BLOCK_ADDED) != 0;
 	changes &= ~CHANGED_BLOCK_ADDED;
 	if (changes)
 		synguard_note_firewall_change(repair->with.synguard);
-	others_note(&repair->others, changes, now_ns);
+	site_firewall_note(&repair->site_firewall, changes, now_ns);
 	repair->repair_due |= changes & CHANGED_OURS;
 	return changes;
 }
@@ -104,9 +104,9 @@ static void start(struct ruleset_repair *repair, const struct config *config,
 		                              inspection,
 		                              load,
 		                              now_ns < repair->crowded_until_ns,
-		                              repair->others.found,
+		                              repair->site_firewall.found,
 		                              repair->plan };
-	others_begin_inspection(&repair->others, inspection);
+	site_firewall_begin_inspection(&repair->site_firewall, inspection);
 	if (load >= LOAD_REPAIR)
 		repair->repair_due = false;
 	job_start(&repair->job, install_run, &repair->task);
@@ -126,7 +126,8 @@ static int divert_probes(struct ruleset_repair *repair, struct error *error)
 	if (!workers->backend->divert_probes)
 		return 0;
 	return workers->backend->divert_probes(workers->capture, repair->sets,
-	                                       !(repair->others.found & OTHERS_TRANSLATE), error);
+	                                       !(repair->site_firewall.found & SITE_TRANSLATES),
+	                                       error);
 }
 
 /* The rules are new, or the administrator's have been looked at. What is there is used. */
@@ -216,13 +217,13 @@ static void take_findings(struct ruleset_repair *repair, int64_t now_ns)
 {
 	unsigned changes = take_notifications(repair, repair->task.loader_port_id, now_ns);
 
-	others_end_inspection(&repair->others, repair->task.others, changes);
+	site_firewall_end_inspection(&repair->site_firewall, repair->task.site_rules, changes);
 }
 
 static void take_result(struct ruleset_repair *repair, int64_t now_ns)
 {
 	const struct installation *task = &repair->task;
-	unsigned old_others = repair->others.found;
+	unsigned old_site_rules = repair->site_firewall.found;
 	struct error error;
 
 	take_findings(repair, now_ns);
@@ -232,7 +233,7 @@ static void take_result(struct ruleset_repair *repair, int64_t now_ns)
 	         (task->status || (task->loader_port_id && use_rules(repair, &error))))
 		repair->repair_due = true;
 	/* It fails only without its set, and that is mended or reported as any missing part is. */
-	else if ((old_others ^ repair->others.found) & OTHERS_TRANSLATE)
+	else if ((old_site_rules ^ repair->site_firewall.found) & SITE_TRANSLATES)
 		divert_probes(repair, &error);
 }
 
@@ -241,7 +242,7 @@ static void tell_of_conntrack(struct ruleset_repair *repair)
 	struct log *log = repair->with.log;
 	struct error unset;
 
-	if (!(repair->others.found & OTHERS_TRACK))
+	if (!(repair->site_firewall.found & SITE_TRACKS))
 		log_message(
 			log, EVENT_NOTICE, "%s",
 			owns_rules(repair)
@@ -281,18 +282,19 @@ int ruleset_repair_install(struct ruleset_repair *repair, struct error *error)
 }
 
 /* What others' rules may do that would make a difference here. */
-static unsigned others_that_matter(const struct ruleset_repair *repair)
+static unsigned site_rules_that_matter(const struct ruleset_repair *repair)
 {
-	return (owns_rules(repair) ? OTHERS_TRACK : 0) |
-	       (repair->with.workers->backend->divert_probes ? OTHERS_TRANSLATE : 0) |
-	       (repair->plan.parts & RULES_COOKIES ? OTHERS_FILTER_EARLY : 0);
+	return (owns_rules(repair) ? SITE_TRACKS : 0) |
+	       (repair->with.workers->backend->divert_probes ? SITE_TRANSLATES : 0) |
+	       (repair->plan.parts & RULES_COOKIES ? SITE_FILTERS_EARLY : 0);
 }
 
 /* When the other firewalls are to be looked at again, and how. */
 static int64_t inspection_due_ns(const struct ruleset_repair *repair, enum inspection *inspection)
 {
-	int64_t due_ns = others_due_ns(&repair->others, others_that_matter(repair),
-	                               tracking_has_legacy_tables(&repair->tracking), inspection);
+	int64_t due_ns =
+		site_firewall_due_ns(&repair->site_firewall, site_rules_that_matter(repair),
+	                             tracking_has_legacy_tables(&repair->tracking), inspection);
 
 	return MAX(due_ns, repair->job.rested_ns);
 }
@@ -402,7 +404,8 @@ void ruleset_repair_begin_update(struct ruleset_repair *repair, const struct con
 {
 	if (repair->sets)
 		start(repair, wanted,
-		      others_may(&repair->others, 0) ? INSPECT_FOR_MORE : INSPECT_NOTHING,
+		      site_firewall_may(&repair->site_firewall, 0) ? INSPECT_FOR_MORE
+		                                                   : INSPECT_NOTHING,
 		      LOAD_UPDATE, clock_steady_ns());
 }
 

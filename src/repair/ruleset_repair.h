@@ -33,7 +33,7 @@ struct ruleset_repair {
 	struct tracking tracking;
 	bool installed;
 	bool repair_due;
-	struct others others;
+	struct site_firewall site_firewall;
 	int64_t crowded_until_ns;
 
 	/* A repair goes on until the blocks are restored. */

@@ -1,5 +1,5 @@
 /*
- * Renews the lease in nft/gate.nft, by sending the loopback interface a packet that a rule takes.
+ * Renews the lease in nft/inline.nft, by sending the loopback interface a packet that a rule takes.
  *
  * Not by a transaction: each of those makes every other reader of the ruleset start over, so that
  * nft would never finish with a large set, and each waits for whatever another program is loading.

@@ -1,5 +1,5 @@
 /*
- * The NFQUEUE back end. Each worker has a queue, in which nft/gate.nft makes new flows wait, and
+ * The NFQUEUE back end. Each worker has a queue, in which nft/inline.nft makes new flows wait, and
  * accepts a batch of them once it has judged every probe that came before. A new scanner's
  * packets wait on until the blocker is done; the ruleset then decides what the block drops.
  *

@@ -5,7 +5,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 
-#include "base/lanes.h"
+#include "base/sampling.h"
 #include "capture/capture.h"
 #include "capture/xdp/cookies.h"
 #include "capture/xdp/copies.h"
@@ -125,12 +125,12 @@ static struct xdp_rate rate_of(int64_t per_second, int64_t burst)
 
 static void set_rates(struct xdp_settings *settings, const struct config *config)
 {
-	uint32_t total = config->capture.total_rate, lane = lanes_stranger_rate(total);
+	uint32_t total = config->capture.total_rate, lane = sampling_stranger_rate(total);
 
 	settings->source = rate_of(config->capture.source_rate, config->capture.source_rate);
 	settings->total = rate_of(total, total);
 	settings->strangers = rate_of(lane, lane);
-	settings->admissions = rate_of(lanes_admission_rate(total), lane);
+	settings->admissions = rate_of(sampling_admission_rate(total), lane);
 }
 
 /* A stale copy might drop what is no longer blocked. nftables can do all of the work alone. */

@@ -1,4 +1,4 @@
-#include "firewall/strays.h"
+#include "firewall/foreign_blocks.h"
 
 #include "firewall/nftables.h"
 #include "firewall/set_dump.h"
@@ -21,7 +21,7 @@ static int add_blocks(const struct element *element, struct block_list *out)
 	return 0;
 }
 
-int strays_read(struct elements *known, struct block_list *out)
+int foreign_blocks_read(struct elements *known, struct block_list *out)
 {
 	struct mnl_socket *socket = NULL;
 	struct elements present = { 0 };
@@ -52,7 +52,7 @@ static int lift_feed(struct sets *sets, enum set set, size_t *count, struct erro
 	return status;
 }
 
-int strays_lift(const struct prefix_set *prefixes, size_t *count, struct error *error)
+int foreign_blocks_lift(const struct prefix_set *prefixes, size_t *count, struct error *error)
 {
 	struct sync sync = { { .wake_fd = -1 } };
 	struct sync_scope scope = { *prefixes, .unblocking = true };

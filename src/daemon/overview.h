@@ -7,7 +7,7 @@
 #include "events/status.h"
 #include "feeds/lists.h"
 
-struct questions {
+struct overview {
 	const struct config *config;
 	struct workers *workers;
 	const struct blocker *blocker;
@@ -20,20 +20,20 @@ struct questions {
 	int64_t started_ns;
 };
 
-void questions_write_status(const struct questions *questions,
-                            void (*write)(FILE *, const struct status *), FILE *out);
+void overview_write_status(const struct overview *overview,
+                           void (*write)(FILE *, const struct status *), FILE *out);
 
 /* A copy of the blocks, which a job may write out. */
 struct listing {
 	struct block_list blocks;
-	bool with_strays;
+	bool with_foreign_blocks;
 	struct elements known; /* to tell those by */
 	void (*write)(FILE *, const struct block *, struct moment);
 	FILE *out;
 };
 
 /* Fails with -ENOMEM. */
-int questions_copy_blocks(const struct questions *questions, struct listing *listing);
+int overview_copy_blocks(const struct overview *overview, struct listing *listing);
 
 /* Takes a struct listing, and frees what it holds. */
-void questions_write_list(void *context);
+void overview_write_list(void *context);

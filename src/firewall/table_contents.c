@@ -1,4 +1,4 @@
-#include "firewall/parts.h"
+#include "firewall/table_contents.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -127,7 +127,7 @@ static void write_for_repair(FILE *out, const char *kind, const char *name, uint
 		write_deletion(out, kind, name, handle);
 }
 
-int parts_write_removal(struct mnl_socket *socket, bool repair, char **commands)
+int table_contents_write_removal(struct mnl_socket *socket, bool repair, char **commands)
 {
 	return list(socket, "table inet " TABLE_NAME "\nflush table inet " TABLE_NAME "\n",
 	            repair ? write_for_repair : write_for_update, commands);
@@ -272,8 +272,8 @@ static int check_groups(struct mnl_socket *socket, const struct ruleset_plan *pl
 	                 feeding.unread);
 }
 
-int parts_verify(struct mnl_socket *socket, const struct ruleset_plan *plan, unsigned *shares,
-                 struct error *error)
+int table_contents_verify(struct mnl_socket *socket, const struct ruleset_plan *plan,
+                          unsigned *shares, struct error *error)
 {
 	int groups = check_groups(socket, plan, shares, error);
 

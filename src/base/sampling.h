@@ -4,17 +4,17 @@
 #include "base/units.h"
 
 /* How long a source is remembered after its last probe, and a target after it was tried. */
-#define LANES_SEEN_NS (2 * SECOND_NS)
-#define LANES_TRIED_NS SECOND_NS
+#define SAMPLING_SEEN_NS (2 * SECOND_NS)
+#define SAMPLING_TRIED_NS SECOND_NS
 
 /* Probes a second from sources that have not come back. Also the burst of both rates. */
-static inline uint32_t lanes_stranger_rate(uint32_t total_rate)
+static inline uint32_t sampling_stranger_rate(uint32_t total_rate)
 {
 	return (total_rate + 1) / 2;
 }
 
 /* Strangers a second that are noted, where that has a price. */
-static inline uint32_t lanes_admission_rate(uint32_t total_rate)
+static inline uint32_t sampling_admission_rate(uint32_t total_rate)
 {
 	return 4 * total_rate;
 }

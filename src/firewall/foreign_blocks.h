@@ -7,8 +7,8 @@
 #include "blocks/elements.h"
 
 /* Appends all but the @known, which it sorts, to @out. Returns 0 or a negative errno. */
-int strays_read(struct elements *known, struct block_list *out);
+int foreign_blocks_read(struct elements *known, struct block_list *out);
 
 /* While no daemon runs: lifts what the sealed @prefixes name, and says how many. -EBUSY: a wider
  * one stays. */
-int strays_lift(const struct prefix_set *prefixes, size_t *count, struct error *error);
+int foreign_blocks_lift(const struct prefix_set *prefixes, size_t *count, struct error *error);

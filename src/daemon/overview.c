@@ -1,0 +1,119 @@
+#include "daemon/overview.h"
+
+#include "firewall/foreign_blocks.h"
+#include "host/interfaces.h"
+#include "sys/clock.h"
+
+static struct moment now(void)
+{
+	return (struct moment){ clock_steady_ns(), clock_wall_ns() };
+}
+
+static void add_trouble(struct status *status, const char *trouble)
+{
+	if (trouble && *trouble && status->trouble_count < STATUS_MAX_TROUBLES)
+		status->troubles[status->trouble_count++] = trouble;
+}
+
+static void list_troubles(const struct overview *overview, struct status *status, int64_t now_ns)
+{
+	add_trouble(status, ruleset_repair_trouble(overview->ruleset, now_ns));
+	add_trouble(status, store_trouble(overview->store, now_ns));
+	add_trouble(status, overview->monitor->synguard->trouble.text);
+	if (interfaces_are_all_absent(&overview->config->capture.interfaces))
+		add_trouble(
+			status,
+			"none of the interfaces in [capture] interfaces exists, so nothing is watched");
+	if (overview->blocker->blocks.table.in_force[ORIGIN_SCAN] >= block_cap(ORIGIN_SCAN))
+		add_trouble(
+			status,
+			"the limit of blocks for scans is reached, so new scanners are not blocked");
+	if (overview->blocker->blocks.table.in_force[ORIGIN_SUSPECT] >= block_cap(ORIGIN_SUSPECT))
+		add_trouble(
+			status,
+			"the limit of blocks for suspects is reached; scanners are still blocked");
+	if (overview->blocker->readers.pause_began_ns)
+		add_trouble(
+			status,
+			"new blocks wait for a program that is reading from netfilter, 10 s at most");
+	if (reload_is_stuck(overview->reload, now_ns))
+		add_trouble(status, "a reload is still waiting for the configuration file");
+	add_trouble(status, overview->reload->failure.text);
+	add_trouble(status, overview->reload->awaits_restart.text);
+	add_trouble(status, server_keep_reachable(overview->server));
+	for (size_t i = 0; i < overview->monitor->relay.trouble_count; i++)
+		add_trouble(status, overview->monitor->relay.troubles[i].text);
+	add_trouble(status, overview->lists->failure.text);
+	for (size_t i = 0; overview->lists->state && i < overview->lists->state->count; i++) {
+		add_trouble(status, overview->lists->state->each[i].trouble.text);
+		add_trouble(status, overview->lists->state->each[i].unsaved.text);
+	}
+}
+
+void overview_write_status(const struct overview *overview,
+                           void (*write)(FILE *, const struct status *), FILE *out)
+{
+	struct monitor *monitor = overview->monitor;
+	struct counters counters = monitor_count(monitor);
+	int64_t now_ns = clock_steady_ns();
+	struct status status = {
+		.backend = config_backend_name(overview->workers->backend->id),
+		.mode = config_block_mode_name(overview->config->block.mode),
+		.synguard = config_synguard_mode_name(synguard_mode(monitor->synguard)),
+		.workers = overview->workers->count,
+		.uptime_ns = now_ns - overview->started_ns,
+		.blocks = blocks_in_force(&overview->blocker->blocks.table),
+		.synfloods = synwatch_floods(&monitor->synwatch),
+		.counters = &counters,
+		.health = &monitor->health,
+		.top = &overview->blocker->scans.top,
+		.config = overview->config,
+		.zone_counts = overview->blocker->scans.zone_counts,
+	};
+	struct error history = history_writer_trouble(monitor->history, now_ns);
+
+	memcpy(status.blocks_of, overview->blocker->blocks.table.in_force,
+	       sizeof(status.blocks_of));
+	status.blocks += status.blocks_of[ORIGIN_FEED] = lists_blocked(overview->lists)->count;
+	add_trouble(&status, history.text);
+	status.shedding = shedding_state(monitor->shedding, &status.shedding_reason);
+	shedding_request_survey(monitor->shedding);
+	list_troubles(overview, &status, now_ns);
+	write(out, &status);
+}
+
+int overview_copy_blocks(const struct overview *overview, struct listing *listing)
+{
+	const struct block_table *table = &overview->blocker->blocks.table;
+
+	listing->with_foreign_blocks = overview->blocker->has_foreign_blocks;
+	int status = listing->with_foreign_blocks ? elements_of_table(table, &listing->known) : 0;
+
+	if (!status)
+		status = blocks_copy(table, &listing->blocks);
+	ARRAY_FOR_EACH(range, lists_blocked(overview->lists))
+		if (!status)
+			status = array_add(&listing->blocks,
+			                   (struct block){ element_source(range), NEVER_NS,
+			                                   .origin = ORIGIN_FEED });
+	if (status) {
+		array_free(&listing->known);
+		array_free(&listing->blocks);
+	}
+	return status;
+}
+
+void overview_write_list(void *context)
+{
+	struct listing *listing = context;
+
+	if (listing->with_foreign_blocks)
+		foreign_blocks_read(&listing->known, &listing->blocks);
+	array_free(&listing->known);
+	struct moment moment = now();
+
+	ARRAY_FOR_EACH(block, &listing->blocks)
+		if (block->until_ns > moment.steady_ns)
+			listing->write(listing->out, block, moment);
+	array_free(&listing->blocks);
+}
