@@ -1,5 +1,5 @@
 AC_PREREQ([2.70])
-AC_INIT([scanward], [0.1.0])
+AC_INIT([scanward], [0.2.0])
 AC_CONFIG_SRCDIR([src/base/addr.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([gen/build.h:build-aux/build.h.in])

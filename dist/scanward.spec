@@ -3,7 +3,7 @@
 %bcond_without nats
 
 Name:           scanward
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Port-scan detector that blocks with nftables
 License:        GPL-2.0-or-later
