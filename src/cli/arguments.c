@@ -7,28 +7,38 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "config/number.h"
+#include "config/value.h"
 #include "events/event.h"
 #include "sys/clock.h"
 
-static const struct option options[] = {
-	{ "config", required_argument, NULL, OPTION_CONFIG },
-	{ "set", required_argument, NULL, OPTION_SET },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	{ "prometheus", no_argument, NULL, OPTION_PROMETHEUS },
-	{ "home", required_argument, NULL, OPTION_HOME },
-	{ "for", required_argument, NULL, OPTION_FOR },
-	{ "all", no_argument, NULL, OPTION_ALL },
-	{ "plain", no_argument, NULL, OPTION_PLAIN },
-	{ "reason", required_argument, NULL, OPTION_REASON },
-	{ "show", no_argument, NULL, OPTION_SHOW },
-	{ "since", required_argument, NULL, OPTION_SINCE },
-	{ "csv", no_argument, NULL, OPTION_CSV },
-	{ "html", no_argument, NULL, OPTION_HTML },
-	{ "server", required_argument, NULL, OPTION_SERVER },
-	{ "fleet", no_argument, NULL, OPTION_FLEET },
-	{ "help", no_argument, NULL, OPTION_HELP },
-	{ NULL },
-};
+#define MOST_TOP 1000000
+
+#define AS_GETOPT(id, name, value, help) \
+	{ name, sizeof(value) > 1 ? required_argument : no_argument, NULL, OPTION_##id },
+static const struct option long_options[OPTION_ROWS + 1] = { OPTIONS(AS_GETOPT) };
+
+void options_explain(FILE *out, unsigned options)
+{
+#define AS_HELP(id, name, value, help) { value, help },
+	static const struct {
+		const char *value, *help;
+	} rows[] = { OPTIONS(AS_HELP) };
+	char usage[32];
+
+	for (int row = 0; row < OPTION_ROWS; row++) {
+		if (!(options >> row & 1))
+			continue;
+		snprintf(usage, sizeof(usage), "--%s %s", long_options[row].name, rows[row].value);
+		fprintf(out, "  %-24s %s\n", usage, rows[row].help);
+	}
+}
+
+/* Of the first option in the set @options. */
+static const char *option_name(unsigned options)
+{
+	return long_options[__builtin_ctz(options)].name;
+}
 
 void print_warning(const char *format, ...)
 {
@@ -41,8 +51,8 @@ void print_warning(const char *format, ...)
 	va_end(args);
 }
 
-/* So long ago, or a date: local time unless it ends in Z. */
-static int read_since(const char *text, int64_t *since_ns, struct error *error)
+/* So long ago, or a date up to @latest_ns: local time unless it ends in Z. */
+static int read_time(const char *text, int64_t latest_ns, int64_t *time_ns, struct error *error)
 {
 	static const char *const forms[] = { "%Y-%m-%dT%T", "%Y-%m-%d %T", "%Y-%m-%dT%R",
 		                             "%Y-%m-%d %R", "%Y-%m-%d" };
@@ -56,76 +66,104 @@ static int read_since(const char *text, int64_t *since_ns, struct error *error)
 			rest += 1 + strspn(rest + 1, "0123456789");
 		if (!rest || (*rest && strcmp(rest, "Z") != 0))
 			continue;
-		time_t since = *rest ? timegm(&date) : mktime(&date);
+		time_t time = *rest ? timegm(&date) : mktime(&date);
 
-		if (since < 0 || since > clock_wall_ns() / SECOND_NS)
-			return error_set(error, -EINVAL,
-			                 "--since: '%.60s' is not between 1970 and now", text);
-		*since_ns = since * SECOND_NS;
+		if (time < 0 || time > latest_ns / SECOND_NS)
+			return error_set(error, -EINVAL, "'%.60s' is not between 1970 and now",
+			                 text);
+		*time_ns = time * SECOND_NS;
 		return 0;
 	}
 	if (config_parse_duration(text, &seconds, error))
 		return error_set(
 			error, -EINVAL,
-			"--since: '%.60s' is neither a time from 1s to 365d, such as 7d, nor a date such as 2026-01-31",
+			"'%.60s' is neither a time from 1s to 365d, such as 7d, nor a date such as 2026-01-31",
 			text);
-	*since_ns = MAX(0, clock_wall_ns() - seconds * SECOND_NS);
+	*time_ns = MAX(0, clock_wall_ns() - seconds * SECOND_NS);
 	return 0;
+}
+
+static int read_top(const char *text, uint32_t *top, struct error *error)
+{
+	const char *rest = text;
+
+	if (!number_take(&rest, top) || *rest || !*top || *top > MOST_TOP)
+		return error_set(error, -EINVAL, "'%.60s' is not a number from 1 to %d", text,
+		                 MOST_TOP);
+	return 0;
+}
+
+static int add_home(const char *text, struct prefix_set *homes, struct error *error)
+{
+	struct prefix home;
+
+	if (prefix_parse(text, &home, error))
+		return -EINVAL;
+	return prefix_set_add(homes, home) ? error_system(error, -ENOMEM, "cannot keep it") : 0;
+}
+
+static int take_value(struct arguments *arguments, int option, char *value, struct error *error)
+{
+	switch (option) {
+	case OPTION_CONFIG:
+		arguments->settings.path = value;
+		arguments->config_count++;
+		return 0;
+	case OPTION_SET:
+		arguments->settings.overrides[arguments->settings.override_count++] = value;
+		return 0;
+	case OPTION_HOME:
+		return add_home(value, &arguments->homes, error);
+	case OPTION_FOR:
+		return config_parse_duration(value, &arguments->for_s, error);
+	case OPTION_REASON:
+		arguments->reason = value;
+		if (strlen(value) >= EVENT_COMMENT_BYTES)
+			return error_set(error, -EINVAL, "longer than %d bytes",
+			                 EVENT_COMMENT_BYTES - 1);
+		return 0;
+	case OPTION_SINCE:
+		return read_time(value, clock_wall_ns(), &arguments->since_ns, error);
+	case OPTION_UNTIL:
+		return read_time(value, NEVER_NS, &arguments->until_ns, error);
+	case OPTION_EVENT:
+		return value_add_event(&arguments->events, value, error);
+	case OPTION_TOP:
+		return read_top(value, &arguments->top, error);
+	case OPTION_SERVER:
+		if (arguments->server_count == ARRAY_SIZE(arguments->servers))
+			return error_set(error, -EINVAL, "given too often");
+		arguments->servers[arguments->server_count++] = value;
+		return 0;
+	default:
+		return 0;
+	}
 }
 
 static int take_option(struct arguments *arguments, int option, struct error *error)
 {
-	struct prefix home;
+	unsigned other_format = arguments->given & OPTION_FORMATS & ~option;
 
+	if (option & OPTION_FORMATS && other_format)
+		return error_set(error, -EINVAL, "%s takes --%s or --%s, not both",
+		                 *arguments->words, option_name(other_format), option_name(option));
 	arguments->given |= option;
-	switch (option) {
-	case OPTION_CONFIG:
-		arguments->settings.path = optarg;
-		arguments->config_count++;
-		break;
-	case OPTION_SET:
-		arguments->settings.overrides[arguments->settings.override_count++] = optarg;
-		break;
-	case OPTION_HOME:
-		if (prefix_parse(optarg, &home, error))
-			return error_at(error, -EINVAL, "--home");
-		if (prefix_set_add(&arguments->homes, home))
-			return error_system(error, -ENOMEM, "--home");
-		break;
-	case OPTION_FOR:
-		if (config_parse_duration(optarg, &arguments->for_s, error))
-			return error_at(error, -EINVAL, "--for");
-		break;
-	case OPTION_REASON:
-		arguments->reason = optarg;
-		if (strlen(optarg) >= EVENT_COMMENT_BYTES)
-			return error_set(error, -EINVAL, "--reason: longer than %d bytes",
-			                 EVENT_COMMENT_BYTES - 1);
-		break;
-	case OPTION_SINCE:
-		return read_since(optarg, &arguments->since_ns, error);
-	case OPTION_SERVER:
-		if (arguments->server_count == ARRAY_SIZE(arguments->servers))
-			return error_set(error, -EINVAL, "--server is given too often");
-		arguments->servers[arguments->server_count++] = optarg;
-		break;
-	default:
-		break;
-	}
-	return 0;
+	int status = take_value(arguments, option, optarg, error);
+
+	return status ? error_at(error, status, "--%s", option_name(option)) : 0;
 }
 
 int arguments_parse(int argc, char **argv, unsigned allowed, struct arguments *arguments,
                     struct error *error)
 {
-	int option, index = 0, status = 0;
+	int option, status = 0;
 
 	*arguments =
 		(struct arguments){ argv, .settings = { .overrides = calloc(argc, sizeof(char *)),
 		                                        .fd = -1 } };
 	if (!arguments->settings.overrides)
 		return error_system(error, -ENOMEM, "cannot read the arguments");
-	while (!status && (option = getopt_long(argc, argv, ":h", options, &index)) != -1) {
+	while (!status && (option = getopt_long(argc, argv, ":h", long_options, NULL)) != -1) {
 		if (option == 'h' || option == OPTION_HELP)
 			arguments->given |= OPTION_HELP;
 		else if (option == ':')
@@ -137,10 +175,13 @@ int arguments_parse(int argc, char **argv, unsigned allowed, struct arguments *a
 			                   argv[optind - 1]);
 		else if (!(option & allowed))
 			status = error_set(error, -EINVAL, "%s has no option --%s", argv[0],
-			                   options[index].name);
+			                   option_name(option));
 		else
 			status = take_option(arguments, option, error);
 	}
+	if (!status && arguments->given & OPTION_UNTIL && arguments->until_ns < arguments->since_ns)
+		status = error_set(error, -EINVAL, "--until is before --since");
+	prefix_set_seal(&arguments->homes);
 	if (!status && arguments->config_count > 1)
 		print_warning("--config was given %u times; only the last, %s, is used",
 		              arguments->config_count, arguments->settings.path);

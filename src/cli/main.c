@@ -56,6 +56,13 @@ static void print_command(FILE *out, const char *lead, const struct command *com
 	        command->purpose);
 }
 
+static void print_command_help(const struct command *command)
+{
+	print_command(stdout, "Usage: ", command);
+	puts("\nOptions:");
+	options_explain(stdout, command->options | OPTION_HELP);
+}
+
 static void print_help(FILE *out)
 {
 	fputs("scanward detects port scans, reports them to syslog and blocks the scanner.\n\nUsage:\n",
@@ -74,7 +81,7 @@ static int run_command(const struct command *command, int argc, char **argv, str
 	int status = arguments_parse(argc, argv, command->options, &arguments, error);
 
 	if (!status && arguments.given & OPTION_HELP)
-		print_command(stdout, "Usage: ", command);
+		print_command_help(command);
 	else if (!status && arguments.operand_count > command->most_operands)
 		status = error_set(error, -EINVAL, "unexpected '%s'; usage: " PACKAGE " %s%s",
 		                   arguments.operands[command->most_operands], command->name,

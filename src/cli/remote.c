@@ -109,8 +109,6 @@ static int ask_about(enum request_type type, const struct arguments *arguments, 
 
 int command_status(struct arguments *arguments, struct error *error)
 {
-	if (arguments->given == (OPTION_JSON | OPTION_PROMETHEUS))
-		return error_set(error, -EINVAL, "status takes --json or --prometheus, not both");
 	if (arguments->given & OPTION_PROMETHEUS)
 		return ask_simply(REQUEST_STATUS_PROMETHEUS, error);
 	return ask_simply(arguments->given & OPTION_JSON ? REQUEST_STATUS_JSON : REQUEST_STATUS,
@@ -120,9 +118,6 @@ int command_status(struct arguments *arguments, struct error *error)
 int command_list(struct arguments *arguments, struct error *error)
 {
 	bool json = arguments->given & OPTION_JSON, plain = arguments->given & OPTION_PLAIN;
-
-	if (json && plain)
-		return error_set(error, -EINVAL, "list takes --json or --plain, not both");
 	int status = ask_simply(json    ? REQUEST_LIST_JSON
 	                        : plain ? REQUEST_LIST_PLAIN
 	                                : REQUEST_LIST,

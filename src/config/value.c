@@ -193,7 +193,7 @@ static void read_networks(struct network_list *list, const char *text, struct pr
 			             problems);
 }
 
-static int add_event(uint32_t *events, const char *item, struct error *error)
+int value_add_event(uint32_t *events, const char *item, struct error *error)
 {
 	struct setting_word words[EVENT_TYPE_COUNT + 1] = { 0 };
 	uint32_t type;
@@ -242,7 +242,7 @@ static void read_names(void *list, enum setting_type type, const char *text,
 		memcpy(item, text, MIN(length, sizeof(item) - 1));
 		text += length;
 		if (type == SETTING_EVENTS
-		            ? add_event(list, item, &error)
+		            ? value_add_event(list, item, &error)
 		            : add_interface(list, item, type == SETTING_PATTERNS, &error))
 			problems_error(problems, "%s", error.text);
 	}

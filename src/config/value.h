@@ -8,3 +8,6 @@
  */
 void value_read(void *field, const struct setting *setting, const char *text,
                 struct problems *problems);
+
+/* Sets the bit of the event type that @item names. Fails with -EINVAL. */
+int value_add_event(uint32_t *events, const char *item, struct error *error);

@@ -19,6 +19,12 @@ def test_help_lists_commands_and_ends_with_the_paths(scanward):
     assert all(path.is_absolute() for path in paths.values())
 
 
+def test_each_command_explains_its_options(scanward):
+    for command, synopsis in re.findall(r"^  scanward (\w+)(.*)", scanward("--help").stdout, re.M):
+        explained = re.findall(r"^  (--\w+) .*  +\w.* \w", scanward(command, "--help").stdout, re.M)
+        assert {"--help", *re.findall(r"--\w+", synopsis)} <= set(explained), command
+
+
 def test_version(scanward):
     assert re.match(r"scanward \d+\.\d+", scanward("--version").stdout)
 
@@ -38,6 +44,7 @@ def test_version(scanward):
     ("replay - --set detect.threshold=many", "many"),
     ("ruleset --set capture.total_rate=0", "total_rate"),
     ("why", "ADDRESS"),
+    ("list --json --plain", "--json or --plain, not both"),
 ])
 def test_wrong_usage(scanward, line, named):
     result = scanward(*line.split(), status=2)
