@@ -3,7 +3,7 @@ systemdunitdir = $(prefix)/lib/systemd/system
 sysusersdir = $(prefix)/lib/sysusers.d
 completionsdir = $(datadir)/bash-completion/completions
 examplesdir = $(docdir)/examples
-units = dist/scanward.service dist/scanward-relay.service
+units = dist/scanward.service dist/scanward-relay.service dist/scanward-relay.path
 
 # The units wait to be told of readiness.
 if HAVE_SYSTEMD
@@ -11,14 +11,14 @@ systemdunit_DATA = $(units)
 endif
 dist_examples_DATA = dist/scanward.conf dist/rsyslog.conf dist/logrotate.conf \
 	dist/prometheus-alerts.yml dist/grafana-dashboard.json dist/crowdsec-parser.yaml \
-	dist/crowdsec-scenario.yaml
+	dist/crowdsec-scenario.yaml dist/crowdsec-profile.yaml
 dist_examples_SCRIPTS = dist/notify-mail dist/notify-chat
 CLEANFILES += $(units)
 EXTRA_DIST += $(units:=.in) dist/scanward.sysusers dist/scanward.bash dist/scanward.spec dist/debian \
-	dist/make-deb bootstrap .clang-format .clang-tidy vm tests/check tests/demo tests/lint \
+	dist/make-deb dist/stop-daemon bootstrap .clang-format .clang-tidy vm tests/check tests/demo tests/includes tests/lint \
 	tests/dist tests/distributions tests/unit/.clang-tidy
 
-$(units): dist/scanward.service.in dist/scanward-relay.service.in Makefile
+$(units): $(units:=.in) Makefile
 	$(AM_V_GEN)$(MKDIR_P) dist && sed -e 's|@sbindir[@]|$(sbindir)|g' \
 		-e 's|@statedir[@]|$(localstatedir)/lib/scanward|g' \
 		-e 's|@rundir[@]|$(runstatedir)/scanward|g' $(srcdir)/$@.in >$@
@@ -34,6 +34,23 @@ install-data-local:
 	else \
 		$(INSTALL_DATA) $(srcdir)/dist/scanward.conf '$(config_file)'; \
 	fi
+
+# Only where the system itself looks, and not for a package. Without systemd, no user is needed.
+install-data-hook:
+	@if test -z '$(DESTDIR)' && test "$$(id -u)" = 0 && test -d /run/systemd/system; then \
+		case '$(prefix)' in /usr | /usr/local) \
+			systemd-sysusers scanward.conf && systemctl daemon-reload && \
+			echo 'to start it, now and at every boot: systemctl enable --now scanward' ;; \
+		esac; \
+	fi
+
+# Through a variable, or Automake would take this for a rule that replaces its own.
+needs_no_daemon = uninstall-sbinPROGRAMS uninstall-systemdunitDATA
+$(needs_no_daemon): stop-daemon
+
+stop-daemon:
+	test -n '$(DESTDIR)' || $(srcdir)/dist/stop-daemon '$(sbindir)' '$(runstatedir)/scanward' \
+		'$(systemdunitdir)'
 
 uninstall-local:
 	rmdir '$(config_file).d' 2>/dev/null || :
@@ -61,4 +78,4 @@ deb: dist
 rpm: dist
 	rpmbuild --define "_rpmdir $$PWD" -tb $(distdir).tar.gz
 
-.PHONY: deb rpm
+.PHONY: deb rpm stop-daemon

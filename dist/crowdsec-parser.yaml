@@ -6,8 +6,10 @@ name: scanward/logs
 description: "Parse scanward's blocks of port scanners"
 filter: "evt.Parsed.program == 'scanward'"
 onsuccess: next_stage
+pattern_syntax:
+  SCANWARD_LENGTH: '(?:/64)?'
 grok:
-  pattern: '^(would_)?block source=%{IP:source_ip}(/64)? seconds=%{INT:seconds} reason=scan( |$)'
+  pattern: '^(would_)?block source=%{IP:source_ip}%{SCANWARD_LENGTH:length} seconds=%{INT:seconds} reason=scan( |$)'
   apply_on: message
 statics:
   - meta: service
@@ -16,3 +18,5 @@ statics:
     value: scanward_scan
   - meta: source_ip
     expression: evt.Parsed.source_ip
+  - meta: scanned_from
+    expression: evt.Parsed.source_ip + evt.Parsed.length

@@ -26,9 +26,6 @@ scanward notices port scans against a host or a router, over IPv4 and IPv6,
 reports them to syslog and blocks the scanner for a while. It keeps to an
 nftables table of its own, and so works beside firewalld, ufw and iptables.
 
-The service is not started on installation, so that the addresses you
-administer the host from can be listed in /etc/scanward.conf first.
-
 %prep
 %autosetup
 
@@ -46,7 +43,7 @@ systemd-sysusers scanward.conf
 %{?systemd_preun:%systemd_preun scanward-relay.service scanward.service}
 
 %postun
-%{?systemd_postun_with_restart:%systemd_postun_with_restart scanward.service scanward-relay.service}
+%{?systemd_postun_with_restart:%systemd_postun_with_restart scanward.service}
 
 %files
 %license COPYING
@@ -56,6 +53,7 @@ systemd-sysusers scanward.conf
 %{_sbindir}/scanward-relay
 %{_prefix}/lib/systemd/system/scanward.service
 %{_prefix}/lib/systemd/system/scanward-relay.service
+%{_prefix}/lib/systemd/system/scanward-relay.path
 %{_prefix}/lib/sysusers.d/scanward.conf
 %{_datadir}/bash-completion/completions/scanward
 %{_datadir}/scanward/

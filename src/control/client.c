@@ -12,11 +12,6 @@
 #define PATIENCE_S 30
 #define REPLY_MAX_BYTES (256 << 20)
 
-static bool is_nobody(uid_t user)
-{
-	return user && privilege_is_user("nobody", user);
-}
-
 /* Returns 0 or a negative errno, which is -ECONNREFUSED if nothing listens. */
 static int connect_to(int fd, const char *path)
 {
@@ -39,7 +34,7 @@ static int connect_as_relay(int fd, struct error *error)
 		return error_set(error, status, "it is not running");
 	if (status)
 		return error_system(error, status, "cannot connect to " RELAY_SOCKET);
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || is_nobody(peer.uid) ||
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
 	    !privilege_is_daemon_user(peer.uid))
 		return error_set(error, -EPERM,
 		                 "another user's program has the socket " RELAY_SOCKET);
@@ -73,8 +68,8 @@ static int connect_as_root(int fd, struct error *error)
 		                 "only root may talk to the daemon (" CONTROL_SOCKET ")");
 	if (status)
 		return error_system(error, status, "cannot connect to " CONTROL_SOCKET);
-	/* The directory belongs to the daemon's user, who may be "nobody" and not alone in that. */
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || is_nobody(peer.uid))
+	/* The directory belongs to whoever ran the last daemon. */
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || privilege_is_shared_user(peer.uid))
 		return error_set(error, -EPERM,
 		                 CONTROL_SOCKET " was made by the user nobody, who is not trusted");
 	return 0;

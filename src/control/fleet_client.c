@@ -16,12 +16,10 @@
 static bool is_relay(int fd)
 {
 	socklen_t size = sizeof(struct ucred);
-	struct identity relay;
-	struct error ignored;
 	struct ucred peer;
 
 	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-	       !privilege_find_relay_user(&relay, &ignored) && peer.uid == relay.user;
+	       peer.uid == privilege_relay_user().user;
 }
 
 int fleet_ask(const char *question, FILE **answer, struct error *error)

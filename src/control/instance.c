@@ -1,5 +1,6 @@
 #include "control/instance.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -16,6 +17,7 @@
 
 #define PID_NAME "pid"
 #define CONFIG_PATH_NAME "config-path"
+#define RELAY_WANTED_NAME "relay-wanted"
 
 /*
  * It carries no data: an abstract name has no permissions, and is open to containers that share
@@ -71,10 +73,34 @@ void instance_answer(struct instance *instance)
 	file_close(&fd);
 }
 
+/*
+ * The files of a daemon that ran as another user. That user could have planted a link to any file,
+ * so only those that are plain, its own and known by no other name change hands.
+ */
+static void hand_over_files(int directory, uid_t former, const struct identity *owner)
+{
+	DIR *listing = fdopendir(openat(directory, ".", O_RDONLY | O_CLOEXEC));
+	struct stat file;
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		int fd = openat(directory, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+		/* What fails here is named by the part that needs the file. */
+		if (!fstat(fd, &file) && S_ISREG(file.st_mode) && file.st_uid == former &&
+		    file.st_nlink == 1)
+			(void)!fchownat(fd, "", owner->user, owner->group, AT_EMPTY_PATH);
+		file_close(&fd);
+	}
+	closedir(listing);
+}
+
 static int open_directory(const char *path, const struct identity *owner, int *fd,
                           struct error *error)
 {
 	char parent[PATH_MAX];
+	struct stat before;
 
 	snprintf(parent, sizeof(parent), "%s", path);
 	for (char *slash = parent; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -85,8 +111,11 @@ static int open_directory(const char *path, const struct identity *owner, int *f
 	if (mkdir(path, 0700) && errno != EEXIST)
 		return error_system(error, -errno, "cannot make %s", path);
 	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (*fd < 0 || fchown(*fd, owner->user, owner->group) || fchmod(*fd, 0700))
+	if (*fd < 0 || fstat(*fd, &before) || fchown(*fd, owner->user, owner->group) ||
+	    fchmod(*fd, 0700))
 		return error_system(error, -errno, "cannot take over %s", path);
+	if (before.st_uid != owner->user)
+		hand_over_files(*fd, before.st_uid, owner);
 	return 0;
 }
 
@@ -137,6 +166,11 @@ int instance_open(struct instance *instance, const struct identity *owner, const
 		log_message(log, EVENT_ERROR, "%s; blocks will not survive a reboot", unmade.text);
 	file_close(&state_directory);
 	return 0;
+}
+
+void instance_ask_for_relay(struct instance *instance, struct log *log)
+{
+	write_note(instance, RELAY_WANTED_NAME, "", log);
 }
 
 void instance_close(struct instance *instance)

@@ -20,6 +20,9 @@ int instance_open(struct instance *instance, const struct identity *owner, const
                   struct log *log, struct error *error);
 void instance_close(struct instance *instance);
 
+/* Writes the file that scanward-relay.path watches: the daemon itself may start no program. */
+void instance_ask_for_relay(struct instance *instance, struct log *log);
+
 /* Call it when the listener is readable. The caller that it lets go looks for the control socket
  * next. */
 void instance_answer(struct instance *instance);

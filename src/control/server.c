@@ -112,12 +112,9 @@ static int listen_at(struct server *server, const char *path)
 static void listen_for_relay(struct server *server)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	struct identity relay = { 0 };
 	struct sockaddr_un address;
-	struct error ignored;
 
-	privilege_find_relay_user(&relay, &ignored);
-	server->relay_user = relay.user;
+	server->relay_user = privilege_relay_user().user;
 	if (server_address(&address, RELAY_SOCKET) ||
 	    bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN) ||
 	    watch(server, EPOLL_CTL_ADD, fd, EPOLLIN, server))

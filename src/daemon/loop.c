@@ -32,6 +32,21 @@ static int64_t follow_host(struct daemon *daemon, int64_t now_ns)
 	return daemon->host.due_ns;
 }
 
+static void ask_for_relay(struct daemon *daemon)
+{
+	if (config_needs_relay(&daemon->config))
+		instance_ask_for_relay(&daemon->instance, daemon->log);
+}
+
+static int64_t follow_reload(struct daemon *daemon, int64_t now_ns)
+{
+	if (!reload_advance(&daemon->reload))
+		return NEVER_NS;
+	if (daemon->reload.stage == RELOAD_IDLE)
+		ask_for_relay(daemon);
+	return now_ns;
+}
+
 /*
  * Only verdicts from before the look at the host are taken, so that no block hits a new gateway.
  * A part that has worked returns now.
@@ -43,7 +58,7 @@ static int64_t run_round(struct daemon *daemon)
 
 	due_ns = earlier(due_ns, blocker_advance(&daemon->blocker, verdicts, now_ns));
 	due_ns = earlier(due_ns, ruleset_repair_advance(&daemon->ruleset, now_ns));
-	due_ns = reload_advance(&daemon->reload) ? now_ns : due_ns;
+	due_ns = earlier(due_ns, follow_reload(daemon, now_ns));
 	due_ns = earlier(due_ns, lists_advance(&daemon->lists, now_ns));
 	due_ns = earlier(due_ns, monitor_advance(&daemon->monitor, clock_steady_ns()));
 	due_ns = earlier(due_ns, commands_advance(&daemon->commands, clock_steady_ns()));
@@ -70,6 +85,7 @@ void loop_run(struct daemon *daemon)
 {
 	eventfd_t ignored;
 
+	ask_for_relay(daemon);
 	for (;;) {
 		int64_t due_ns = run_round(daemon);
 		struct pollfd fds[] = {

@@ -128,7 +128,7 @@ static int start_threads(struct error *error)
 
 int relay_run(struct settings_source *source, struct error *error)
 {
-	struct identity identity = { geteuid(), getegid() };
+	struct identity identity = geteuid() ? (struct identity){ geteuid(), getegid() } : privilege_relay_user();
 	struct error no_http;
 	sigset_t signals;
 	int status = settings_read(source, &relay.config, error), signal_number;
@@ -137,8 +137,7 @@ int relay_run(struct settings_source *source, struct error *error)
 		return status;
 	relay_init(&relay);
 	member_load(&relay);
-	if ((!geteuid() && (status = privilege_find_relay_user(&identity, error))) ||
-	    (status = privilege_drop(&identity, 0, error)))
+	if ((status = privilege_drop(&identity, 0, error)))
 		return status;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);

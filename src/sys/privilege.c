@@ -17,6 +17,11 @@
 	(CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_DAC_OVERRIDE) | \
 	 CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETPCAP))
 
+/* Neither the distributions nor systemd give the numbers from here up to "nobody" to any user. */
+#define FIRST_SPARE_ID 65520
+#define OVERFLOW_ID 65534
+#define NO_16_BIT_ID 65535
+
 int privilege_require(uint64_t capabilities, struct error *error)
 {
 	char missing[128] = "";
@@ -40,16 +45,36 @@ int privilege_require(uint64_t capabilities, struct error *error)
 	                : 0;
 }
 
-static int find_user(const char *name, struct identity *identity, struct error *error)
+static bool find_account(const char *name, struct identity *identity)
 {
-	const struct passwd *user = getpwnam(name);
+	struct passwd entry, *found = NULL;
+	char strings[4096];
 
-	if (!user)
-		user = getpwnam("nobody");
-	if (!user)
-		return error_set(error, -ENOENT, "neither the user %s nor nobody exists", name);
-	*identity = (struct identity){ user->pw_uid, user->pw_gid };
-	return 0;
+	getpwnam_r(name, &entry, strings, sizeof(strings), &found);
+	if (found)
+		*identity = (struct identity){ found->pw_uid, found->pw_gid };
+	return found;
+}
+
+static bool has_account(uid_t id)
+{
+	struct passwd entry, *found = NULL;
+	char strings[4096];
+
+	getpwuid_r(id, &entry, strings, sizeof(strings), &found);
+	return found;
+}
+
+/* Every second number is tried, so that the daemon and the relay never get the same. */
+static struct identity find_user(const char *name, uid_t spare_id)
+{
+	struct identity identity;
+
+	if (find_account(name, &identity))
+		return identity;
+	while (spare_id == OVERFLOW_ID || spare_id == NO_16_BIT_ID || has_account(spare_id))
+		spare_id += 2;
+	return (struct identity){ spare_id, spare_id };
 }
 
 int privilege_choose(struct identity *identity, struct error *error)
@@ -58,28 +83,26 @@ int privilege_choose(struct identity *identity, struct error *error)
 		*identity = (struct identity){ geteuid(), getegid() };
 		return 0;
 	}
-	int status = privilege_require(HANDOVER_CAPABILITIES, error);
-
-	return status ? status : find_user(PACKAGE, identity, error);
+	*identity = find_user(PACKAGE, FIRST_SPARE_ID);
+	return privilege_require(HANDOVER_CAPABILITIES, error);
 }
 
-int privilege_find_relay_user(struct identity *identity, struct error *error)
+struct identity privilege_relay_user(void)
 {
-	return find_user(PACKAGE "-relay", identity, error);
+	return find_user(PACKAGE "-relay", FIRST_SPARE_ID + 1);
 }
 
-bool privilege_is_user(const char *name, uid_t user)
+bool privilege_is_shared_user(uid_t user)
 {
-	struct passwd entry, *found = NULL;
-	char strings[4096];
+	struct identity nobody;
 
-	getpwnam_r(name, &entry, strings, sizeof(strings), &found);
-	return found && found->pw_uid == user;
+	return user == OVERFLOW_ID || (user && find_account("nobody", &nobody) && user == nobody.user);
 }
 
 bool privilege_is_daemon_user(uid_t user)
 {
-	return !user || user == geteuid() || privilege_is_user(PACKAGE, user);
+	return !user || user == find_user(PACKAGE, FIRST_SPARE_ID).user ||
+	       (user == geteuid() && !privilege_is_shared_user(user));
 }
 
 int privilege_drop(const struct identity *identity, uint64_t capabilities, struct error *error)

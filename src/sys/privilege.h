@@ -17,10 +17,19 @@ struct identity {
 /* Fails with -EPERM, and names what is missing, unless the process has all of @capabilities. */
 int privilege_require(uint64_t capabilities, struct error *error);
 
-/* "scanward", else "nobody". A process that is not root stays who it is. */
+/*
+ * The user "scanward". Without that account it is a number that no account has, and never a user
+ * whom other programs share. A process that is not root stays who it is.
+ */
 int privilege_choose(struct identity *identity, struct error *error);
 
-/* Whether @user is root, "scanward", or the one that this process runs as. */
+/* The same for "scanward-relay". */
+struct identity privilege_relay_user(void);
+
+/* Whether @user is "nobody", as whom any program may run. */
+bool privilege_is_shared_user(uid_t user);
+
+/* Whether @user is root, the daemon's, or the one that this process runs as. */
 bool privilege_is_daemon_user(uid_t user);
 
 /* Call it while no other thread runs: capabilities belong to a thread. */
@@ -29,8 +38,3 @@ int privilege_drop(const struct identity *identity, uint64_t capabilities, struc
 /* Refuses this thread, and all that it starts, every system call that the running daemon has no use
  * for. */
 int privilege_filter_calls(bool needs_bpf, struct error *error);
-
-/* The relay's own user, or else nobody. */
-int privilege_find_relay_user(struct identity *identity, struct error *error);
-
-bool privilege_is_user(const char *name, uid_t user);

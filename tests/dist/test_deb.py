@@ -1,5 +1,6 @@
 """The Debian package. vm/service installs it on a running system."""
 
+import re
 import shutil
 
 import pytest
@@ -39,3 +40,16 @@ def test_uses_the_system_directories(deb, tmp_path):
     unit = next(tmp_path.rglob("scanward.service")).read_text()
     assert "\nUser=scanward-relay\n" in next(tmp_path.rglob("scanward-relay.service")).read_text()
     assert "ReadWritePaths=-/var/lib/scanward -/run/scanward " in unit
+
+
+def test_bootstrap_deps_installs_all_that_the_package_needs_to_build(tmp_path):
+    """With a stand-in for dpkg-query, which notes what is asked for and has it all."""
+    (tmp_path / "dpkg-query").write_text(
+        f'#!/bin/sh\necho "$4" >>{tmp_path}/asked\necho installed\n')
+    (tmp_path / "dpkg-query").chmod(0o755)
+    run(SOURCE_DIR / "bootstrap", "deps", PATH=f"{tmp_path}:/usr/bin:/bin")
+    asked = {*(tmp_path / "asked").read_text().split(), "debhelper-compat"}
+
+    control = (SOURCE_DIR / "dist/debian/control").read_text()
+    for line in "build-essential", *re.findall(r"^ (.*),$", control.split("Standards")[0], re.M):
+        assert {choice.split()[0] for choice in line.split("|")} & asked, line

@@ -52,35 +52,58 @@ def moved_to(directory, name):
     return copy
 
 
-def test_rsyslog_sorts_out_our_lines(tmp_path):
+@pytest.fixture
+def rsyslog(tmp_path):
+    """Runs rsyslogd with the example, and no systemd, in a process namespace of its own.
+
+    Gives a function that logs a line, and one that runs a command in that namespace.
+    """
     rsyslogd = Path(need("rsyslogd"))
     modules = next(rsyslogd.resolve().parents[1].glob("lib*/**/rsyslog/imuxsock.so")).parent
-    log, ours, others = tmp_path / "log", tmp_path / "scanward.log", tmp_path / "others.log"
+    log = tmp_path / "log"
     (tmp_path / "main.conf").write_text(
         f'module(load="imuxsock" SysSock.Name="{log}")\n'
-        f'include(file="{moved_to(tmp_path, "rsyslog.conf")}")\n*.* {others}\n')
-    command = [rsyslogd, "-n", "-iNONE", "-M", modules, "-f", tmp_path / "main.conf"]
+        f'include(file="{moved_to(tmp_path, "rsyslog.conf")}")\n*.* {tmp_path}/others.log\n')
+    command = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child",
+               rsyslogd, "-n", "-iNONE", "-M", modules, "-f", tmp_path / "main.conf"]
     with subprocess.Popen(command) as daemon, socket.socket(socket.AF_UNIX,
                                                             socket.SOCK_DGRAM) as sender:
+        spaces = f"/proc/{daemon.pid}/ns"
         try:
             wait_for(log.exists, "rsyslogd's socket")
-            for line in b"scanward[7]: scan source=192.0.2.66", b"cron[8]: tick":
-                sender.sendto(b"<28>Jan  1 00:00:00 " + line, str(log))
-            wait_for(lambda: others.exists() and "tick" in others.read_text(), "the second line")
+            yield (lambda line: sender.sendto(f"<28>Jan  1 00:00:00 {line}".encode(), str(log)),
+                   lambda *words: run("nsenter", f"--mount={spaces}/mnt",
+                                      f"--pid={spaces}/pid_for_children", *words))
         finally:
-            daemon.terminate()
-    assert ours.read_text().endswith("scanward[7]: scan source=192.0.2.66\n")
-    assert "192.0.2.66" not in others.read_text()
+            daemon.kill()
 
 
-def test_logrotate_rotates_and_tells_rsyslog(tmp_path):
-    (tmp_path / "scanward.log").write_text("a line\n")
-    (tmp_path / "systemctl").write_text(f'#!/bin/sh\necho "$@" >{tmp_path}/asked\n')
-    (tmp_path / "systemctl").chmod(0o755)
-    run(need("logrotate"), "--force", "--state", tmp_path / "state",
-        moved_to(tmp_path, "logrotate.conf"), PATH=f"{tmp_path}:/usr/bin:/bin")
-    assert (tmp_path / "scanward.log.1").read_text() == "a line\n"
-    assert "HUP rsyslog.service" in (tmp_path / "asked").read_text()
+def holds(path, text):
+    return path.exists() and text in path.read_text()
+
+
+def test_rsyslog_sorts_out_our_lines(rsyslog, tmp_path):
+    log, _ = rsyslog
+    log("scanward[7]: scan source=192.0.2.66")
+    log("cron[8]: tick")
+    wait_for(lambda: holds(tmp_path / "others.log", "tick"), "the second line")
+    wait_for(lambda: holds(tmp_path / "scanward.log", "scanward[7]: scan source=192.0.2.66\n"),
+             "the first line")
+    assert not holds(tmp_path / "others.log", "192.0.2.66")
+
+
+def test_after_logrotate_the_log_goes_on_in_a_new_file(rsyslog, tmp_path):
+    log, run_beside = rsyslog
+    log("scanward[7]: before")
+    wait_for(lambda: holds(tmp_path / "scanward.log", "before"), "the first line")
+    run_beside(need("logrotate"), "--force", "--state", tmp_path / "state",
+               moved_to(tmp_path, "logrotate.conf"))
+
+    def goes_to_the_new_file():
+        log("scanward[7]: after")
+        return holds(tmp_path / "scanward.log", "after")
+    wait_for(goes_to_the_new_file, "a line in the new file")
+    assert holds(tmp_path / "scanward.log.1", "before")
 
 
 def test_alerts_fire_when_they_should():

@@ -15,6 +15,7 @@ INSTALLED = {
     "etc/scanward.conf",
     "lib/systemd/system/scanward.service",
     "lib/systemd/system/scanward-relay.service",
+    "lib/systemd/system/scanward-relay.path",
     "lib/sysusers.d/scanward.conf",
     "share/bash-completion/completions/scanward",
     "share/doc/scanward/examples/prometheus-alerts.yml",

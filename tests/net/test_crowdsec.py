@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from net.marks import once, one_backend
-from net.network import GATEWAY, SCANNER, SCANNER6
+from net.network import GATEWAY, HOST6, SCANNER, SCANNER6
+from tools.packets import tcp
 from tools.program import SOURCE_DIR, wait_for
 
 CROWDSEC = shutil.which("crowdsec")
 HOME = "/run/crowdsec"
+RANGE = "2001:db8:f000:1::/64"
 
 # With no online_client, it talks to no central service.
 SETTINGS = {
@@ -36,6 +38,7 @@ def install(node):
     for name, path in {
             "parsers/s00-raw/syslog.yaml": hub / "parsers/s00-raw/crowdsecurity/syslog-logs.yaml",
             "parsers/s01-parse/scanward.yaml": SOURCE_DIR / "dist/crowdsec-parser.yaml",
+            "profiles.yaml.local": SOURCE_DIR / "dist/crowdsec-profile.yaml",
             "scenarios/scanward.yaml": SOURCE_DIR / "dist/crowdsec-scenario.yaml"}.items():
         node.write(f"{HOME}/{name}", path.read_text())
     node.write(f"{HOME}/hub/.index.json", (hub / ".index.json").read_text())
@@ -55,6 +58,8 @@ def test_crowdsec_bans_the_scanners_and_nobody_else(daemon, net):
     for source in SCANNER, SCANNER6:
         daemon.provoke(source)
         daemon.syslog.expect(f"block source={source} ")
+    net.outside.send(tcp(f"{RANGE[:-3]}{port:x}", HOST6, port) for port in range(100, 140))
+    daemon.syslog.expect(f"block source={RANGE} ")
     node, options = net.inside, ("-c", f"{HOME}/config.yaml")
     install(node)
     node.run("cscli", *options, "machines", "add", "test", "--auto", "--force")
@@ -64,6 +69,6 @@ def test_crowdsec_bans_the_scanners_and_nobody_else(daemon, net):
         re.sub(r"^<\d+>(.{16})", r"\1web1 ", line) + "\n" for line in daemon.syslog.lines))
     node.run(CROWDSEC, *options, "-no-api", "-type", "syslog", "-dsn", f"file://{HOME}/syslog")
     alerts = json.loads(node.run("cscli", *options, "decisions", "list", "-o", "json").stdout)
-    assert {(decision["value"], decision["scenario"])
+    assert {(decision["scope"], decision["value"])
             for alert in alerts for decision in alert["decisions"]} == {
-        (SCANNER, "scanward/port-scan"), (SCANNER6, "scanward/port-scan")}
+        ("Ip", SCANNER), ("Ip", SCANNER6), ("Range", RANGE)}

@@ -15,7 +15,8 @@ pytestmark = [pytest.mark.backends("nflog"), pytest.mark.firewalls("drop")]
 STATE_FILES = "state", "state.new", "state.damaged"
 SYSCTL_RECORDS = ("net.netfilter.nf_conntrack_timestamp", "net.ipv4.tcp_timestamps",
                   "net.ipv4.tcp_syncookies")
-FILES = [*(("Control", name) for name in ("pid", "pid.new", "control", *SYSCTL_RECORDS)),
+FILES = [*(("Control", name) for name in ("pid", "pid.new", "control", "relay-wanted",
+                                          *SYSCTL_RECORDS)),
          *((folder, name) for folder in ("Control", "State") for name in STATE_FILES),
          *(("State", "history.db" + end) for end in ("", "-wal", "-shm", "-journal"))]
 
