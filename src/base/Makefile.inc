@@ -10,6 +10,7 @@ libpure_a_SOURCES += \
 	src/base/sampling.h \
 	src/base/ports.h \
 	src/base/prefix_set.c src/base/prefix_set.h \
+	src/base/sealed.c src/base/sealed.h \
 	src/base/share.h \
 	src/base/table.h \
 	src/base/text.c src/base/text.h \

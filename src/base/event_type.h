@@ -8,6 +8,8 @@
 	X(SCAN_END, "scan_end", INFO, scan)            \
 	X(SUSPECT, "suspect", INFO, scan)              \
 	X(SUSPECTS, "suspects", INFO, suspects)        \
+	X(EXPOSED, "exposed", WARNING, reach)          \
+	X(REACHED, "reached", INFO, reach)             \
 	X(BLOCK, "block", NOTICE, block)               \
 	X(WOULD_BLOCK, "would_block", NOTICE, block)   \
 	X(UNBLOCK, "unblock", INFO, release)           \

@@ -15,6 +15,7 @@
 
 #define EVENT_COMMENT_BYTES 256
 #define EVENT_MEMBERS_BYTES 128
+#define EVENT_NAME_BYTES 64
 
 /* What all events about one scan or suspect share. Any of it may be zero or empty. */
 struct sighting {
@@ -38,6 +39,12 @@ struct event {
 			uint64_t count, seconds;
 			uint64_t of[SUSPECT_REASON_COUNT];
 		} suspects;
+		/* A scanner or suspect got an answer. Only the history gets EVENT_REACHED. */
+		struct reach_event {
+			struct prefix source;
+			struct target target;
+			char service[EVENT_NAME_BYTES], process[EVENT_NAME_BYTES]; /* or empty */
+		} reach;
 		struct block_event {
 			struct prefix source;
 			enum origin origin;

@@ -129,6 +129,15 @@ static json_t *suspects_fields(const struct suspects_event *suspects)
 	return fields;
 }
 
+static json_t *reach_fields(const struct reach_event *reach)
+{
+	return json_pack("{ss so so so*}",                                                      //
+	                 "source", prefix_text(reach->source).text,                             //
+	                 "target", target_string(&reach->target),                               //
+	                 "service", event_string(*reach->service ? reach->service : "unknown"), //
+	                 "process", *reach->process ? event_string(reach->process) : NULL);
+}
+
 static json_t *open_ports(const struct block_event *block)
 {
 	json_t *list = json_array();
@@ -197,6 +206,9 @@ static json_t *fields_of(const struct event *event)
 		return suspect_fields(&event->scan, event->sighting.interface);
 	case EVENT_SUSPECTS:
 		return suspects_fields(&event->suspects);
+	case EVENT_EXPOSED:
+	case EVENT_REACHED:
+		return reach_fields(&event->reach);
 	case EVENT_BLOCK:
 	case EVENT_WOULD_BLOCK:
 		return block_fields(&event->block);

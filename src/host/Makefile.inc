@@ -6,6 +6,7 @@ libshell_a_SOURCES += \
 	src/host/nexthops.c src/host/nexthops.h \
 	src/host/resolvers.c src/host/resolvers.h \
 	src/host/routes.c src/host/routes.h \
+	src/host/services.c src/host/services.h \
 	src/host/sessions.c src/host/sessions.h \
 	src/host/sysctl.c src/host/sysctl.h \
 	src/host/tcp_offer.c src/host/tcp_offer.h \

@@ -143,6 +143,7 @@ static enum budget budget_of(const struct event *event)
 	switch (event->type) {
 	case EVENT_SCAN:
 	case EVENT_SPARED:
+	case EVENT_EXPOSED:
 		return BUDGET_FINDINGS;
 	case EVENT_BLOCK:
 	case EVENT_WOULD_BLOCK:
