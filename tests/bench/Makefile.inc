@@ -8,6 +8,7 @@ EXTRA_DIST += \
 	tests/bench/blocking.py \
 	tests/bench/cost.py \
 	tests/bench/fleet.py \
+	tests/bench/floods.py \
 	tests/bench/history.py \
 	tests/bench/hosts.py \
 	tests/bench/offline.py \

@@ -4,7 +4,7 @@ import ipaddress
 import socket
 import time
 
-from bench.cost import FORGED
+from bench.floods import FORGED
 from bench.hosts import host_with
 from bench.table import Row, paired, percentile
 from net.network import CLOSED, HOST

@@ -1,11 +1,13 @@
 """Identical test networks side by side, each with another detector, and what they cost."""
 
 import contextlib
+import functools
 import os
 import time
 from pathlib import Path
 
 from bench import peers
+from bench.table import Row, paired, ratios
 from net.daemon import Daemon
 from net.network import Network
 from net.test_xdp import attach_empty_xdp
@@ -68,6 +70,26 @@ def hosts_with(detectors, firewall="drop"):
             except Unavailable:
                 absent[detector] = "does not run on this machine"
         yield hosts, absent
+
+
+def compare(work, detectors, measure, unit, rounds, firewall="drop", **targets):
+    """`targets` maps "most" or "least" to {detector: bound}."""
+    with hosts_with(detectors, firewall) as (hosts, absent):
+        values = paired({name: functools.partial(measure, *host) for name, host in hosts.items()},
+                        rounds)
+    yield Row(work, NO_DETECTOR, values[NO_DETECTOR], unit)
+    for name in detectors:
+        if name in absent:
+            yield Row(work, name, [], note=absent[name])
+        else:
+            yield Row(work, name, ratios(values[name], values[NO_DETECTOR]),
+                      **{kind: bounds.get(name) for kind, bounds in targets.items()})
+
+
+def chosen(*detectors):
+    """BENCH_ONLY, with commas, narrows the detectors."""
+    only = os.environ.get("BENCH_ONLY")
+    return [name for name in detectors if not only or name in only.split(",")]
 
 
 def busy_seconds():

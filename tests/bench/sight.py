@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import time
 
-from bench.cost import FORGED
+from bench.floods import FORGED
 from bench.hosts import Unavailable, host_with, packets_received
 from bench.table import Row, percentile
 from net.network import SCAN_RATE, scan_start

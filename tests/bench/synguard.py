@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 
-from bench.cost import FORGED
+from bench.floods import FORGED
 from bench.hosts import (GLANCES_A_ROUND, NO_DETECTOR, Unavailable, flood_cost_us, host_with,
                          packets_received)
 from bench.table import Row, paired, ratios
