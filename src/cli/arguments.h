@@ -54,7 +54,7 @@ enum option_id {
 	 OPTION_CSV | OPTION_HTML)
 
 #define FLEET_SYNOPSIS \
-	" init DIR --server HOST:PORT | add DIR NAME | remove DIR NAME | status [--json]"
+	" init DIR --server HOST:PORT | add DIR NAME | remove DIR NAME | list DIR | status [--json]"
 
 /* What was not given is 0. */
 struct arguments {

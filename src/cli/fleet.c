@@ -72,6 +72,7 @@ int command_fleet(struct arguments *arguments, struct error *error)
 		unsigned options;
 	} forms[] = { { "status", 1, OPTION_JSON },
 		      { "init", 2, OPTION_SERVER },
+		      { "list", 2, 0 },
 		      { "add", 3, 0 },
 		      { "remove", 3, 0 } };
 

@@ -16,6 +16,8 @@ static int change_fleet(const struct arguments *arguments, struct error *error)
 	for (size_t i = 0; i < arguments->server_count; i++)
 		if (servers_add(&servers, arguments->servers[i], error))
 			return error_at(error, -EINVAL, "--server");
+	if (!strcmp(*words, "list"))
+		return fleet_list(words[1], error);
 	if (arguments->operand_count == 2)
 		return fleet_init(words[1], &servers, error);
 	return (!strcmp(*words, "add") ? fleet_add : fleet_remove)(words[1], words[2], error);

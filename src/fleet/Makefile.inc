@@ -1,5 +1,6 @@
 libpure_a_SOURCES += \
-	src/fleet/message.c src/fleet/message.h
+	src/fleet/message.c src/fleet/message.h \
+	src/fleet/stream.c src/fleet/stream.h
 
 if HAVE_NATS
 scanward_relay_SOURCES += \

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -14,15 +15,13 @@
 #include "sys/clock.h"
 #include "sys/random.h"
 
-/* Each has a dot, which no member's name has. */
-#define ADMIN_FOLDER "admin.d"
-#define MEMBERS_FILE "members.txt"
-
 #define REMOVED "removed "
 #define MAX_FILE_BYTES (4 << 20)
 #define ADMISSION_NS (5 * SECOND_NS)
 #define FIRST_PAUSE_MS 50
 #define WITHDRAW_ATTEMPTS 3
+#define NATS_PORT 4222
+#define UNIT PACKAGE "-fleet.service"
 
 struct folder {
 	char path[PATH_MAX];
@@ -265,10 +264,28 @@ static int check_servers(const struct servers *servers, struct error *error)
 	return 0;
 }
 
+static int save_server(const struct folder *folder, const struct servers *servers, size_t number,
+                       struct error *error)
+{
+	const struct passwd *owner = getpwuid(geteuid());
+	struct draft draft;
+	char uid[16];
+
+	if (draft_begin(&draft))
+		server_config_write(draft.out, folder->path, servers, number);
+	int status = draft_save(&draft, folder, server_file_name(number, "conf").text, error);
+
+	if (status)
+		return status;
+	snprintf(uid, sizeof(uid), "%u", geteuid());
+	if (draft_begin(&draft))
+		server_config_write_unit(draft.out, folder->path, owner ? owner->pw_name : uid,
+		                         number);
+	return draft_save(&draft, folder, server_file_name(number, "service").text, error);
+}
+
 static int fill(const struct folder *folder, const struct servers *servers, struct error *error)
 {
-	struct draft draft;
-
 	if (!faccessat(folder->fd, MEMBERS_FILE, F_OK, 0) ||
 	    !faccessat(folder->fd, "ca.key", F_OK, 0) ||
 	    !faccessat(folder->fd, server_file_name(0, "conf").text, F_OK, 0))
@@ -276,20 +293,43 @@ static int fill(const struct folder *folder, const struct servers *servers, stru
 			error, -EEXIST,
 			"%s holds an authority or a server's settings already; nothing was changed",
 			folder->path);
-	if (strpbrk(folder->path, "\"\\\n\r"))
-		return error_set(error, -EINVAL,
-		                 "the folder's path may have no quote, backslash or line end");
+	if (strpbrk(folder->path, "\"\\%$:\n\r"))
+		return error_set(
+			error, -EINVAL,
+			"the folder's path may have no line end, and none of \" \\ %% $ :");
 	int status = make_keys(folder, servers, error);
 
-	for (size_t i = 0; i < servers->count && !status; i++) {
-		if (draft_begin(&draft))
-			server_config_write(draft.out, folder->path, servers, i);
-		status = draft_save(&draft, folder, server_file_name(i, "conf").text, error);
-	}
+	for (size_t i = 0; i < servers->count && !status; i++)
+		status = save_server(folder, servers, i, error);
 	if (!status)
 		status = issue(folder, ADMIN_FOLDER, &(struct member_id){ FLEET_ADMIN }, servers,
 		               error);
 	return status ? status : save_members(folder, error);
+}
+
+static void tell_how_to_start(const struct folder *folder, const struct server_address *server,
+                              size_t number)
+{
+	printf("On %s, run:\n  sudo install -m 644 '%s/%s' /etc/systemd/system/" UNIT
+	       "\n  sudo systemctl enable --now " UNIT "\n",
+	       server->host, folder->path, server_file_name(number, "service").text);
+	if (server->port == NATS_PORT)
+		printf("A package's own nats-server.service takes port %d too; stop it first.\n",
+		       NATS_PORT);
+}
+
+static bool is_made_already(const char *path, const struct servers *servers)
+{
+	struct error ignored;
+	struct folder folder;
+	bool is_made = !folder_load(&folder, path, &ignored) &&
+	               folder.admin.servers.count == servers->count;
+
+	for (size_t i = 0; i < servers->count && is_made; i++)
+		is_made = folder.admin.servers.each[i].port == servers->each[i].port &&
+		          !strcmp(folder.admin.servers.each[i].host, servers->each[i].host);
+	folder_close(&folder);
+	return is_made;
 }
 
 int fleet_init(const char *path, const struct servers *servers, struct error *error)
@@ -299,13 +339,39 @@ int fleet_init(const char *path, const struct servers *servers, struct error *er
 
 	if (status)
 		return status;
+	if (is_made_already(path, servers)) {
+		printf("%s is this fleet's folder already; nothing was changed.\n", path);
+		return 0;
+	}
 	if (mkdir(path, 0700) && errno != EEXIST)
 		return error_system(error, -errno, "cannot make %s", path);
 	if (!(status = folder_open(&folder, path, error)))
 		status = fill(&folder, servers, error);
 	for (size_t i = 0; i < servers->count && !status; i++)
-		printf("On %s, run: nats-server -c %s/%s\n", servers->each[i].host, folder.path,
-		       server_file_name(i, "conf").text);
+		tell_how_to_start(&folder, &servers->each[i], i);
+	folder_close(&folder);
+	return status;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return strcmp(((const struct member_id *)a)->text, ((const struct member_id *)b)->text);
+}
+
+int fleet_list(const char *path, struct error *error)
+{
+	struct folder folder;
+	int status = folder_load(&folder, path, error);
+
+	if (!status) {
+		array_sort(&folder.members, compare_ids);
+		ARRAY_FOR_EACH(id, &folder.members)
+			printf("%.*s\n", member_name_length(id), id->text);
+		ARRAY_FOR_EACH(id, &folder.removed)
+			fprintf(stderr,
+			        "%.*s is shut out, but its sightings count until 'fleet remove' is repeated.\n",
+			        member_name_length(id), id->text);
+	}
 	folder_close(&folder);
 	return status;
 }
@@ -324,8 +390,10 @@ static int add(struct folder *folder, const char *name, struct error *error)
 	struct hash_key random;
 	struct member_id id;
 
-	if (find(&folder->members, name))
-		return error_set(error, -EEXIST, "%s is a member already", name);
+	if (find(&folder->members, name)) {
+		printf("%s is a member already; nothing was changed.\n", name);
+		return 0;
+	}
 	if (folder->members.count == QUORUM_MAX_MEMBERS)
 		return error_set(error, -ENOSPC, "a fleet has at most %d members",
 		                 QUORUM_MAX_MEMBERS);
@@ -386,9 +454,7 @@ static int shut_out(struct folder *folder, const char *name, struct error *error
 	struct member_id *id = find(&folder->members, name);
 
 	if (!id)
-		return find(&folder->removed, name)
-		               ? 0
-		               : error_set(error, -ENOENT, "%.100s is no member", name);
+		return 0;
 	if (array_add(&folder->removed, *id))
 		return error_system(error, -ENOMEM, "cannot keep the members");
 	*id = folder->members.items[--folder->members.count];
@@ -427,7 +493,9 @@ int fleet_remove(const char *path, const char *name, struct error *error)
 	struct folder folder;
 	int status = folder_load(&folder, path, error);
 
-	if (!status && !(status = shut_out(&folder, name, error)))
+	if (!status && !find(&folder.members, name) && !find(&folder.removed, name))
+		printf("%s is no member; nothing was changed.\n", name);
+	else if (!status && !(status = shut_out(&folder, name, error)))
 		status = withdraw_all(&folder, name, error);
 	folder_close(&folder);
 	return status;

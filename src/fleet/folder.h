@@ -7,3 +7,6 @@
 int fleet_init(const char *path, const struct servers *servers, struct error *error);
 int fleet_add(const char *path, const char *name, struct error *error);
 int fleet_remove(const char *path, const char *name, struct error *error);
+
+/* Prints the members' names. */
+int fleet_list(const char *path, struct error *error);

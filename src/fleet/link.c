@@ -4,8 +4,6 @@
 #include "sys/clock.h"
 
 #define PING_GAP_MS 3000
-#define MAX_MESSAGE_BYTES 512
-#define SUBJECTS "fleet.*.*.*"
 
 int link_result(natsStatus result, const char *doing, struct error *error)
 {
@@ -58,12 +56,12 @@ static natsStatus set_options(natsOptions *options, const struct credentials *cr
 int link_open(struct link *link, const struct credentials *credentials, struct error *error)
 {
 	const struct server_address *first = credentials->servers.each;
-	jsOptions jetstream = { strcmp(credentials->id.text, FLEET_ADMIN) != 0 ? FLEET_API : NULL,
-		                .Wait = LINK_PATIENCE_MS };
+	const char *api = !strcmp(credentials->id.text, FLEET_ADMIN) ? "$JS.API" : FLEET_API;
+	jsOptions jetstream = { .Prefix = api, .Wait = LINK_PATIENCE_MS };
 	natsOptions *options = NULL;
 	natsStatus result;
 
-	*link = (struct link){ .replicas = MIN(credentials->servers.count, 3) };
+	*link = (struct link){ .api = api, .replicas = MIN(credentials->servers.count, 3) };
 	if (!(result = natsOptions_Create(&options)) &&
 	    !(result = set_options(options, credentials)) &&
 	    !(result = natsConnection_Connect(&link->connection, options)))
@@ -83,56 +81,38 @@ void link_close(struct link *link)
 	*link = (struct link){ 0 };
 }
 
-/* The first member to connect makes it, and that one might not be honest. */
-static bool is_as_wanted(const jsStreamConfig *found, const jsStreamConfig *wanted)
+/* Takes over @settings, which may be NULL. */
+static int ask_about_stream(struct link *link, const char *verb, json_t *settings,
+                            struct stream_state *state, struct error *error)
 {
-	return found->SubjectsLen == 1 && !strcmp(*found->Subjects, *wanted->Subjects) &&
-	       found->RePublish && found->RePublish->Source && !found->RePublish->HeadersOnly &&
-	       !strcmp(found->RePublish->Source, wanted->RePublish->Source) &&
-	       !strcmp(found->RePublish->Destination, wanted->RePublish->Destination) &&
-	       found->Retention == wanted->Retention && found->MaxAge == wanted->MaxAge &&
-	       found->MaxMsgs < 0 && found->MaxBytes < 0 &&
-	       found->MaxMsgsPerSubject == wanted->MaxMsgsPerSubject &&
-	       found->MaxMsgSize == wanted->MaxMsgSize && found->Storage == wanted->Storage &&
-	       found->Replicas == wanted->Replicas && !found->NoAck &&
-	       found->DiscardNewPerSubject && !found->Mirror && !found->SourcesLen &&
-	       !found->AllowRollup && !found->DenyPurge;
+	char subject[64], *body = json_dumps(settings, JSON_COMPACT);
+	natsMsg *reply = NULL;
+
+	snprintf(subject, sizeof(subject), "%s.STREAM.%s." FLEET_STREAM, link->api, verb);
+	int status = link_result(natsConnection_RequestString(&reply, link->connection, subject,
+	                                                      body ? body : "", LINK_PATIENCE_MS),
+	                         "its stream", error);
+
+	if (!status) {
+		json_t *answer =
+			json_loadb(natsMsg_GetData(reply), natsMsg_GetDataLength(reply), 0, NULL);
+
+		status = stream_read_info(answer, link->replicas, state, error);
+		json_decref(answer);
+	}
+	natsMsg_Destroy(reply);
+	json_decref(settings);
+	free(body);
+	return status;
 }
 
 int link_find_stream(struct link *link, struct stream_state *state, struct error *error)
 {
-	jsStreamInfo *info = NULL;
-	jsStreamConfig wanted;
-	const char *subjects[] = { SUBJECTS };
-	jsRePublish republish = { "fleet.>", "live.>" };
+	int status = ask_about_stream(link, "INFO", NULL, state, error);
 
-	jsStreamConfig_Init(&wanted);
-	wanted.Name = FLEET_STREAM;
-	wanted.Subjects = subjects;
-	wanted.SubjectsLen = 1;
-	wanted.RePublish = &republish;
-	wanted.MaxAge = QUORUM_WINDOW_NS;
-	wanted.MaxMsgSize = MAX_MESSAGE_BYTES;
-	wanted.MaxMsgsPerSubject = FLEET_QUOTA;
-	wanted.Discard = js_DiscardNew;
-	wanted.DiscardNewPerSubject = true;
-	wanted.Replicas = (int64_t)link->replicas;
-	natsStatus result = js_GetStreamInfo(&info, link->jetstream, FLEET_STREAM, NULL, NULL);
-
-	if (result == NATS_NOT_FOUND)
-		result = js_AddStream(&info, link->jetstream, &wanted, NULL, NULL);
-	if (result)
-		return link_result(result, "its stream", error);
-	bool is_sound = is_as_wanted(info->Config, &wanted);
-
-	*state = (struct stream_state){ info->State.FirstSeq, info->State.LastSeq, info->Created,
-		                        info->State.LastTime };
-	jsStreamInfo_Destroy(info);
-	return is_sound
-	               ? 0
-	               : error_set(
-				 error, -EPROTO,
-				 "its stream has unsafe settings; stop the servers and delete their stores");
+	return status == -ENOENT ? ask_about_stream(link, "CREATE", stream_settings(link->replicas),
+	                                            state, error)
+	                         : status;
 }
 
 int link_publish(struct link *link, const struct message *message, struct error *error)
@@ -154,8 +134,8 @@ int link_purge(struct link *link, const struct member_id *member, struct error *
 {
 	natsStatus result = NATS_OK;
 
-	for (enum message_kind kind = 0; kind < MESSAGE_REMOVED && !result; kind++) {
-		struct subject subject = message_subject(kind, member);
+	for (size_t i = 0; i < ARRAY_SIZE(member_kinds) && !result; i++) {
+		struct subject subject = message_subject(member_kinds[i], member);
 		jsOptions options = { .Stream.Purge.Subject = subject.text };
 
 		result = js_PurgeStream(link->jetstream, FLEET_STREAM, &options, NULL);

@@ -4,21 +4,15 @@
 #include <nats/nats.h>
 
 #include "fleet/credentials.h"
-
-/* How many messages the stream takes on one subject within a day. */
-#define FLEET_QUOTA 20000
+#include "fleet/stream.h"
 
 #define LINK_PATIENCE_MS 2000
 
 struct link {
 	natsConnection *connection;
 	jsCtx *jetstream;
+	const char *api; /* what JetStream's subjects start with */
 	size_t replicas;
-};
-
-struct stream_state {
-	uint64_t first, last;        /* sequence numbers */
-	int64_t created_ns, last_ns; /* on the server's clock */
 };
 
 /* Fails with -ENOTCONN. link_close() is due either way. */

@@ -6,7 +6,10 @@
 
 #define VERSION_WRITTEN 1
 
-static const char *const kinds[MESSAGE_KIND_COUNT] = { "scan", "suspect", "hello", "removed" };
+static const char *const kinds[MESSAGE_KIND_COUNT] = {
+	[MESSAGE_SCAN] = "scan",   [MESSAGE_SUSPECT] = "suspect", [MESSAGE_WITHDRAWAL] = "hello",
+	[MESSAGE_HELLO] = "hello", [MESSAGE_REMOVED] = "removed",
+};
 
 bool member_name_is_valid(const char *name, size_t length)
 {
@@ -53,40 +56,54 @@ struct subject sighting_service(const struct fleet_sighting *sighting)
 char *message_body(const struct message *message, int64_t now_ns)
 {
 	const struct fleet_sighting *sighting = &message->sighting;
+	struct addr_text source = prefix_text(sighting->source);
 	struct subject service = sighting_service(sighting);
-	json_t *body =
-		message->kind > MESSAGE_SUSPECT
-			? json_pack("{si}", "version", VERSION_WRITTEN)
-			: json_pack("{si ss sI ss* ss*}", "version", VERSION_WRITTEN, //
-	                            "source", prefix_text(sighting->source).text,     //
-	                            "age_ms",
-	                            (json_int_t)((now_ns - sighting->time_ns) / MILLISECOND_NS),
-	                            "service", *service.text ? service.text : NULL, //
-	                            "tool", probe_tool_name(sighting->tool));
+	json_int_t age_ms = (now_ns - sighting->time_ns) / MILLISECOND_NS;
+	json_t *body;
+
+	if (message->kind > MESSAGE_SUSPECT)
+		body = json_pack("{si ss*}", "version", VERSION_WRITTEN, "withdraws",
+		                 message->kind == MESSAGE_WITHDRAWAL ? source.text : NULL);
+	else
+		body = json_pack("{si ss sI ss* ss*}", "version", VERSION_WRITTEN, //
+		                 "source", source.text, "age_ms", age_ms,          //
+		                 "service", *service.text ? service.text : NULL,   //
+		                 "tool", probe_tool_name(sighting->tool));
 	char *text = json_dumps(body, JSON_COMPACT);
 
 	json_decref(body);
 	return text;
 }
 
+static const char *text_of(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}
+
+static bool read_source(const char *text, struct fleet_sighting *sighting)
+{
+	struct error ignored;
+
+	return !prefix_parse(text, &sighting->source, &ignored) && fleet_may_name(sighting->source);
+}
+
 /* A service or a tool that this version does not know is left out. */
 static bool read_sighting(const json_t *object, const char *service, enum message_kind kind,
                           struct fleet_sighting *sighting)
 {
-	const char *source = json_string_value(json_object_get(object, "source"));
-	const char *tool = json_string_value(json_object_get(object, "tool"));
-	struct error ignored;
+	const char *tool = text_of(object, "tool");
 	char *protocol;
 
 	sighting->suspect = kind == MESSAGE_SUSPECT;
-	for (enum probe_tool known = TOOL_UNKNOWN + 1; tool && known < TOOL_COUNT; known++)
+	for (enum probe_tool known = TOOL_UNKNOWN + 1; known < TOOL_COUNT; known++)
 		sighting->tool = !strcmp(tool, probe_tool_name(known)) ? known : sighting->tool;
-	sighting->port = strtoul(service ? service : "", &protocol, 10);
+	sighting->port = strtoul(service, &protocol, 10);
 	sighting->protocol = !strcmp(protocol, "/tcp")   ? IPPROTO_TCP
 	                     : !strcmp(protocol, "/udp") ? IPPROTO_UDP
 	                                                 : 0;
-	return source && !prefix_parse(source, &sighting->source, &ignored) &&
-	       fleet_may_name(sighting->source);
+	return read_source(text_of(object, "source"), sighting);
 }
 
 static enum message_kind kind_named(const char *name, size_t length)
@@ -106,14 +123,17 @@ static bool read_body(const json_t *body, struct message *message)
 
 	if (json_integer_value(json_object_get(body, "version")) != VERSION_WRITTEN)
 		return false;
+	if (message->kind == MESSAGE_WITHDRAWAL && json_object_get(body, "withdraws"))
+		return read_source(text_of(body, "withdraws"), &message->sighting);
+	if (message->kind == MESSAGE_WITHDRAWAL)
+		message->kind = MESSAGE_HELLO;
 	if (message->kind > MESSAGE_SUSPECT)
 		return message->kind < MESSAGE_KIND_COUNT;
 	if (!json_is_integer(age) || age_ms < 0)
 		return false;
 	message->sighting.time_ns -=
 		MIN(age_ms, QUORUM_WINDOW_NS / MILLISECOND_NS) * MILLISECOND_NS;
-	return read_sighting(body, json_string_value(json_object_get(body, "service")),
-	                     message->kind, &message->sighting);
+	return read_sighting(body, text_of(body, "service"), message->kind, &message->sighting);
 }
 
 int message_read(const char *subject, const char *body, size_t size_bytes, int64_t stored_ns,
@@ -134,14 +154,16 @@ int message_read(const char *subject, const char *body, size_t size_bytes, int64
 
 bool message_of_event(const json_t *event, int64_t now_ns, struct message *message)
 {
-	const char *name = json_string_value(json_object_get(event, "event"));
+	const char *name = text_of(event, "event");
 	const char *target =
 		json_string_value(json_array_get(json_object_get(event, "targets"), 0));
 	const char *colon = target ? strrchr(target, ':') : NULL;
 
-	if (!name || !json_is_true(json_object_get(event, "shared")))
-		return false;
 	*message = (struct message){ kind_named(name, strlen(name)), .sighting.time_ns = now_ns };
-	return message->kind <= MESSAGE_SUSPECT &&
-	       read_sighting(event, colon ? colon + 1 : NULL, message->kind, &message->sighting);
+	if (!strcmp(name, "unblock") && !strcmp(text_of(event, "reason"), "manual")) {
+		message->kind = MESSAGE_WITHDRAWAL;
+		return read_source(text_of(event, "source"), &message->sighting);
+	}
+	return message->kind <= MESSAGE_SUSPECT && json_is_true(json_object_get(event, "shared")) &&
+	       read_sighting(event, colon ? colon + 1 : "", message->kind, &message->sighting);
 }

@@ -13,19 +13,22 @@ struct member_id {
 	char text[MEMBER_NAME_BYTES + 1 + MEMBER_SERIAL_DIGITS];
 };
 
-/* A member has a subject, and so a quota, for each kind before the last. */
 enum message_kind {
 	MESSAGE_SCAN,
 	MESSAGE_SUSPECT,
+	MESSAGE_WITHDRAWAL, /* a hello that names a source, which older members can ignore */
 	MESSAGE_HELLO,
 	MESSAGE_REMOVED, /* from the fleet's administrator, about the member */
 	MESSAGE_KIND_COUNT
 };
 
+/* A member has a subject, and so a quota, for each of these. */
+static const enum message_kind member_kinds[] = { MESSAGE_SCAN, MESSAGE_SUSPECT, MESSAGE_HELLO };
+
 struct message {
 	enum message_kind kind;
 	struct member_id member;
-	struct fleet_sighting sighting; /* of the other kinds, only the time; never the member */
+	struct fleet_sighting sighting; /* as far as the kind has it; never the member */
 };
 
 struct subject {
@@ -50,7 +53,7 @@ char *message_body(const struct message *message, int64_t now_ns);
 int message_read(const char *subject, const char *body, size_t size_bytes, int64_t stored_ns,
                  struct message *message);
 
-/* From one of the daemon's events. Returns false if that is not to be shared. */
+/* From one of the daemon's events. Returns false if that is nothing for the fleet. */
 bool message_of_event(const json_t *event, int64_t now_ns, struct message *message);
 
 /* "23/tcp", or empty. */

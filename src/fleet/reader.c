@@ -22,16 +22,6 @@ static void take(struct fleet_reader *reader, const char *subject, const char *b
 	reader->take(reader->context, &message, status, stored_ns);
 }
 
-/* As the server writes it: RFC 3339, in UTC. */
-static int64_t read_time(const char *text)
-{
-	struct tm date = { 0 };
-	const char *fraction = strptime(text, "%Y-%m-%dT%T", &date);
-
-	return fraction ? timegm(&date) * SECOND_NS + (int64_t)(strtod(fraction, NULL) * SECOND_NS)
-	                : 0;
-}
-
 /* A message that has been purged, or has grown old, is passed over. */
 static natsStatus take_fetched(struct fleet_reader *reader, natsMsg *reply)
 {
@@ -46,7 +36,7 @@ static natsStatus take_fetched(struct fleet_reader *reader, natsMsg *reply)
 		if (strlen(data) < sizeof(body))
 			EVP_DecodeBlock(body, (const unsigned char *)data, (int)strlen(data));
 		take(reader, subject, (char *)body, strlen((char *)body),
-		     MIN(read_time(time) + reader->offset_ns, clock_steady_ns()));
+		     MIN(stream_read_time(time) + reader->offset_ns, clock_steady_ns()));
 	}
 	json_unpack(answer, "{s{si}}", "error", "err_code", &code);
 	json_decref(answer);
@@ -97,9 +87,10 @@ static int say_hello(struct fleet_reader *reader, struct link *link, struct erro
 	struct stream_state state;
 	int status = link_find_stream(link, &state, error);
 
-	if (status ||
-	    (status = link_publish(link, &(struct message){ MESSAGE_HELLO, reader->own }, error)) ||
-	    (status = link_find_stream(link, &state, error)))
+	if (!status)
+		status = link_publish(link, &(struct message){ MESSAGE_HELLO, reader->own }, error);
+	/* Withdrawals may have used up the quota. Another member's last hello will then do. */
+	if ((status && status != -EDQUOT) || (status = link_find_stream(link, &state, error)))
 		return status;
 	reader->offset_ns = now_ns - state.last_ns;
 	reader->hello_ns = now_ns + HELLO_GAP_NS;

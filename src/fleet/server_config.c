@@ -54,6 +54,26 @@ void server_config_write(FILE *out, const char *folder, const struct servers *se
 	fputs("include \"" ACCOUNTS_FILE "\"\n", out);
 }
 
+void server_config_write_unit(FILE *out, const char *folder, const char *user, size_t number)
+{
+	fprintf(out,
+	        "# Written by '" PACKAGE " fleet init'; it may be edited.\n"
+	        "[Unit]\nDescription=NATS server of a " PACKAGE " fleet\nAfter=network.target\n\n"
+	        "[Service]\nExecStart=nats-server -c \"%s/%s\"\nUser=%s\n"
+	        "KillSignal=SIGINT\nRestart=always\nRestartSec=2\nLimitNOFILE=262144\n",
+	        folder, server_file_name(number, "conf").text, user);
+	fprintf(out,
+	        "\n# It can write only to the fleet's folder, and cannot make members.\n"
+	        "ProtectSystem=strict\nProtectHome=tmpfs\nBindPaths=\"%s\"\n"
+	        "InaccessiblePaths=\"-%s/ca.key\" \"-%s/" ADMIN_FOLDER "\"\n",
+	        folder, folder, folder);
+	fputs("CapabilityBoundingSet=\nNoNewPrivileges=yes\nPrivateDevices=yes\n"
+	      "ProtectKernelTunables=yes\nRestrictAddressFamilies=AF_INET AF_INET6 AF_NETLINK\n"
+	      "SystemCallFilter=@system-service\nSystemCallErrorNumber=EPERM\n"
+	      "\n[Install]\nWantedBy=multi-user.target\n",
+	      out);
+}
+
 static const char *const requests[] = { "STREAM.CREATE", "STREAM.INFO", "STREAM.MSG.GET" };
 
 /*
@@ -69,9 +89,9 @@ static void write_member(FILE *out, const struct member_id *member)
 	fputs("    limits: {max_connections: 8, max_subscriptions: 32}\n    imports: [\n"
 	      "      {stream: {account: FLEET, subject: \"live.>\"}}\n",
 	      out);
-	for (enum message_kind kind = 0; kind < MESSAGE_REMOVED; kind++)
+	for (size_t i = 0; i < ARRAY_SIZE(member_kinds); i++)
 		fprintf(out, "      {service: {account: FLEET, subject: \"%s\"}}\n",
-		        message_subject(kind, member).text);
+		        message_subject(member_kinds[i], member).text);
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
 		fprintf(out,
 		        "      {service: {account: FLEET, subject: \"$JS.API.%s." FLEET_STREAM

@@ -111,6 +111,28 @@ void quorum_add(struct quorum *quorum, const struct fleet_sighting *sighting)
 	quorum->entries[quorum->newest] = new;
 }
 
+/* 0 if there is none. */
+static uint32_t place_of(const struct quorum *quorum, uint16_t member, struct prefix source)
+{
+	const struct quorum_entry *entries = quorum->entries;
+	uint32_t place = *chain_of(quorum, source.addr);
+
+	while (place && (entries[place].member != member || !is_about(&entries[place], source)))
+		place = entries[place].next;
+	return place;
+}
+
+bool quorum_has_seen(const struct quorum *quorum, uint16_t member, struct prefix source)
+{
+	return place_of(quorum, member, source);
+}
+
+void quorum_withdraw(struct quorum *quorum, uint16_t member, struct prefix source)
+{
+	for (uint32_t place; (place = place_of(quorum, member, source));)
+		drop(quorum, place);
+}
+
 void quorum_remove_member(struct quorum *quorum, uint16_t member)
 {
 	quorum->removed[member] = true;

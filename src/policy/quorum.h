@@ -49,6 +49,12 @@ void quorum_free(struct quorum *quorum);
 
 void quorum_add(struct quorum *quorum, const struct fleet_sighting *sighting);
 
+/* Whether @member has a sighting of @source, of any age. */
+bool quorum_has_seen(const struct quorum *quorum, uint16_t member, struct prefix source);
+
+/* Forgets what @member has said of @source so far. */
+void quorum_withdraw(struct quorum *quorum, uint16_t member, struct prefix source);
+
 /* Nothing that it has said or will say counts. */
 void quorum_remove_member(struct quorum *quorum, uint16_t member);
 

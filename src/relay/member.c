@@ -41,17 +41,28 @@ static struct peer *peer_with(const struct member_id *id)
 	return &member.peers[member.peer_count++];
 }
 
-static void note_pending(struct prefix source)
+static bool meets_quorum(struct prefix source)
 {
 	struct quorum_rule rule = { member.relay->config.fleet.quorum,
 		                    member.relay->config.block.suspects };
 	struct witnesses witnesses;
 
-	if (!member.offered_epoch ||
-	    !quorum_is_met(&member.quorum, source, rule, clock_steady_ns(), &witnesses))
+	return quorum_is_met(&member.quorum, source, rule, clock_steady_ns(), &witnesses);
+}
+
+/* Only a whole offer lifts blocks. */
+static void offer_all(void)
+{
+	member.offered_epoch = 0;
+	pthread_cond_broadcast(&member.relay->changed);
+}
+
+static void note_pending(struct prefix source)
+{
+	if (!member.offered_epoch || !meets_quorum(source))
 		return;
 	if (member.pending.count == MAX_PENDING || prefix_set_add(&member.pending, source))
-		member.offered_epoch = 0;
+		offer_all();
 	pthread_cond_broadcast(&member.relay->changed);
 }
 
@@ -60,13 +71,24 @@ static void take_from(struct peer *peer, const struct message *message)
 	struct fleet_sighting sighting = message->sighting;
 
 	sighting.member = peer - member.peers;
-	if (message->kind == MESSAGE_REMOVED) {
-		quorum_remove_member(&member.quorum, sighting.member);
-		member.offered_epoch = 0;
-		pthread_cond_broadcast(&member.relay->changed);
-	} else if (message->kind != MESSAGE_HELLO) {
+	switch (message->kind) {
+	case MESSAGE_SCAN:
+	case MESSAGE_SUSPECT:
 		quorum_add(&member.quorum, &sighting);
 		note_pending(sighting.source);
+		break;
+	case MESSAGE_WITHDRAWAL:
+		if (quorum_has_seen(&member.quorum, sighting.member, sighting.source) &&
+		    meets_quorum(sighting.source))
+			offer_all();
+		quorum_withdraw(&member.quorum, sighting.member, sighting.source);
+		break;
+	case MESSAGE_REMOVED:
+		quorum_remove_member(&member.quorum, sighting.member);
+		offer_all();
+		break;
+	default:
+		break;
 	}
 }
 
@@ -139,28 +161,44 @@ static void *read_stream(void *unused)
 	return unused;
 }
 
-/* Scans go first. */
+/* NULL if none waits. */
+static const struct fleet_sighting *first_unsent(enum message_kind kind)
+{
+	const struct unsent *unsent = &member.unsent[kind];
+
+	return unsent->first < unsent->end ? &unsent->each[unsent->first % MEMBER_MAX_UNSENT]
+	                                   : NULL;
+}
+
+/* Scans go first, but no sighting overtakes a withdrawal or is overtaken by one. */
 static struct unsent *await_unsent(struct message *message, uint64_t *number)
 {
 	pthread_mutex_lock(&member.relay->lock);
-	for (;; relay_wait(member.relay, NEVER_NS))
-		for (enum message_kind kind = 0; kind <= MESSAGE_SUSPECT && member.connected;
-		     kind++) {
-			struct unsent *unsent = &member.unsent[kind];
+	for (;; relay_wait(member.relay, NEVER_NS)) {
+		const struct fleet_sighting *withdrawal = first_unsent(MESSAGE_WITHDRAWAL);
 
-			if (unsent->first == unsent->end)
+		for (enum message_kind kind = 0; kind <= MESSAGE_WITHDRAWAL && member.connected;
+		     kind++) {
+			const struct fleet_sighting *first = first_unsent(kind);
+
+			if (!first || (withdrawal && first->time_ns > withdrawal->time_ns))
 				continue;
-			*number = unsent->first;
-			*message = (struct message){ kind, member.credentials.id,
-				                     unsent->each[*number % MEMBER_MAX_UNSENT] };
+			*number = member.unsent[kind].first;
+			*message = (struct message){ kind, member.credentials.id, *first };
 			pthread_mutex_unlock(&member.relay->lock);
-			return unsent;
+			return &member.unsent[kind];
 		}
+	}
 }
 
 /* One that may have arrived is sent again, since a duplicate changes nothing. */
 static void *publish(void *unused)
 {
+	static const char *const refusals[] = {
+		[MESSAGE_SCAN] = "the fleet refuses scans",
+		[MESSAGE_SUSPECT] = "the fleet refuses suspects",
+		[MESSAGE_WITHDRAWAL] = "the fleet refuses withdrawals",
+	};
 	struct message message;
 	struct error error;
 	uint64_t number;
@@ -178,16 +216,27 @@ static void *publish(void *unused)
 			continue;
 		}
 		error_set(&error, 0, "it takes only %d a day from one member", FLEET_QUOTA);
-		relay_set_trouble(member.relay,
-		                  message.kind == MESSAGE_SCAN ? "the fleet refuses scans"
-		                                               : "the fleet refuses suspects",
-		                  status ? &error : NULL);
+		relay_set_trouble(member.relay, refusals[message.kind], status ? &error : NULL);
 		pthread_mutex_lock(&member.relay->lock);
+		struct peer *own = peer_with(&message.member);
+
+		/* It may be withdrawn before it has come back from the server. */
+		if (own && !status && message.kind != MESSAGE_WITHDRAWAL)
+			take_from(own, &message);
 		member.lost += status != 0;
 		unsent->first = MAX(unsent->first, number + 1);
 		pthread_mutex_unlock(&member.relay->lock);
 	}
 	return unused;
+}
+
+/* Most blocks that are lifted by hand were made by hand, and the fleet need not hear of those. */
+static bool may_have_shared(struct prefix source)
+{
+	const struct peer *own = peer_with(&member.credentials.id);
+
+	return !member.connected || first_unsent(MESSAGE_SCAN) || first_unsent(MESSAGE_SUSPECT) ||
+	       (own && quorum_has_seen(&member.quorum, own - member.peers, source));
 }
 
 void member_take_event(const json_t *event)
@@ -203,7 +252,8 @@ void member_take_event(const json_t *event)
 	/* The fleet may still name a source whose block has ended. */
 	if (name && !strcmp(name, "unblock") && source && !prefix_parse(source, &prefix, &ignored))
 		note_pending(prefix);
-	if (!message_of_event(event, clock_steady_ns(), &message))
+	if (!message_of_event(event, clock_steady_ns(), &message) ||
+	    (message.kind == MESSAGE_WITHDRAWAL && !may_have_shared(message.sighting.source)))
 		return;
 	struct unsent *unsent = &member.unsent[message.kind];
 

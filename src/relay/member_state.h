@@ -6,7 +6,7 @@
 #include "fleet/link.h"
 #include "relay/shared.h"
 
-/* Sightings of one kind that wait for the server. The oldest gives way. */
+/* Messages of one kind that wait for the server. The oldest gives way. */
 #define MEMBER_MAX_UNSENT 10000
 
 struct member {
@@ -30,7 +30,7 @@ struct member {
 	struct unsent {
 		uint64_t first, end; /* these only rise */
 		struct fleet_sighting each[MEMBER_MAX_UNSENT];
-	} unsent[MESSAGE_SUSPECT + 1];
+	} unsent[MESSAGE_WITHDRAWAL + 1];
 	uint64_t lost;
 
 	bool has_caught_up;        /* once; until then the table says nothing of whom to lift */

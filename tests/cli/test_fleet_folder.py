@@ -1,6 +1,8 @@
-"""`fleet init`, `add` and `remove`, as far as they need no server."""
+"""`fleet init`, `list`, `add` and `remove`, as far as they need no server."""
 
+import shutil
 import stat
+import subprocess
 
 import pytest
 
@@ -31,9 +33,9 @@ def test_nothing_is_overwritten(fleet, tmp_path):
     fleet("init", "f", SERVER)
     fleet("add", "f", "a")
     before = contents(tmp_path)
-    assert "already" in fleet("init", "f", SERVER, status=1).stderr
-    assert "already" in fleet("add", "f", "a", status=1).stderr
-    assert "no member" in fleet("remove", "f", "b", status=1).stderr
+    assert "already" in fleet("init", "f", "--server=other.example.org:4222", status=1).stderr
+    for words in ["init", "f", SERVER], ["add", "f", "a"], ["remove", "f", "b"]:
+        assert "nothing was changed" in fleet(*words).stdout
     assert contents(tmp_path) == before
 
 
@@ -43,6 +45,18 @@ def test_a_member_whose_folder_has_been_moved_away_stays_one(fleet, tmp_path):
     (tmp_path / "f/a").rename(tmp_path / "away")
     fleet("add", "f", "b")
     assert '"CN=a.' in (tmp_path / "f/accounts.conf").read_text()
+    assert fleet("list", "f").stdout == "a\nb\n"
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze") or not shutil.which("nats-server"),
+                    reason="needs systemd and nats-server")
+def test_each_server_gets_a_unit_that_systemd_accepts(fleet, tmp_path):
+    said = fleet("init", "a fleet", *(f"--server={host}:4223" for host in "abc")).stdout
+    for name in "nats-server", "nats-server-2", "nats-server-3":
+        unit = tmp_path / "a fleet" / f"{name}.service"
+        assert str(unit) in said and f'"{unit.with_suffix(".conf")}"' in unit.read_text()
+        result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+        assert result.returncode == 0 and unit.name not in result.stderr
 
 
 @pytest.mark.parametrize("name", ["", "a.b", "../x", "a b", "*", ">", '"}', "é", "x" * 32])
@@ -62,7 +76,7 @@ def test_bad_servers_are_named_and_nothing_is_made(fleet, tmp_path, servers, wor
     assert words in result.stderr and not (tmp_path / "f").exists()
 
 
-@pytest.mark.parametrize("words", ["init", "add f", "status f", "add f a --json", "join f"])
+@pytest.mark.parametrize("words", ["init", "add f", "status f", "list", "add f a --json", "join f"])
 def test_wrong_usage(fleet, words):
     assert "usage:" in fleet(*words.split(), status=2).stderr
 

@@ -17,7 +17,7 @@ from net.node import Node
 from net.relay import Relay
 from tools.program import PATIENCE_S, SCANWARD, wait_for
 
-SERVER, PORT, FOLDER = "10.9.0.1", 4222, "/run/fleet"
+SERVER, PORT, FOLDER = "10.9.0.1", 4223, "/run/fleet"
 # The server hangs up after two pings that get no answer, and only ask() answers them.
 PING_GAP_S = 30
 
@@ -49,12 +49,16 @@ class Member(Daemon):
 
 
 class Fleet:
-    def __init__(self, backend, servers=1):
+    def __init__(self, backend, servers=1, copy_of=None):
+        """`copy_of` is a folder that was made with these constants."""
         self.backend = backend
         self._cleanup = contextlib.ExitStack()
         self.node = self._cleanup.enter_context(contextlib.closing(Node()))
         self.node.ip("link set lo up", f"address add {SERVER}/32 dev lo")
-        self.admin("init", *(f"--server={SERVER}:{PORT + n}" for n in range(servers)))
+        if copy_of:
+            shutil.copytree(copy_of, self.node.path(FOLDER))
+        else:
+            self.admin("init", *(f"--server={SERVER}:{PORT + n}" for n in range(servers)))
         self.servers = [None] * servers
         self._count = 0
 

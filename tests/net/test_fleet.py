@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import re
+import shlex
 import shutil
 
 import pytest
@@ -10,7 +12,7 @@ from net.fleet import FOLDER, PORT, Fleet, has_fleet, sighting
 from net.marks import heavy, long, one_backend
 from net.network import CLOSED, HOST, INSIDE, SCANNER, SCANNER6
 from tools.packets import syns, tcp
-from tools.program import PATIENCE_S, wait_for
+from tools.program import PATIENCE_S, SOURCE_DIR, wait_for
 
 pytestmark = [one_backend, pytest.mark.skipif(not has_fleet(), reason="needs libnats and a server")]
 
@@ -147,6 +149,59 @@ def test_the_fleets_block_follows_a_local_one_and_ends_with_the_setting(fleet, p
     member.expect("unblock", source=SCANNER, reason="fleet")
 
 
+def test_an_unblock_withdraws_the_sighting_everywhere(fleet, peers):
+    mistaken, other = fleet.member("a"), fleet.member("b")
+    for source in SCANNER, OTHER:
+        mistaken.provoke(source)
+        peers[0].report(source)
+        other.expect("block", source=source, reason="fleet")
+    mistaken.command("unblock", SCANNER)
+    other.expect("unblock", source=SCANNER, reason="fleet")
+    for member in mistaken, other, fleet.member("late"):
+        member.await_witnesses(SCANNER, "p")
+        assert member.witnesses(OTHER) == {"a", "p"} and SCANNER not in member.blocks()
+        assert not member.fleet_status()["unreadable"]
+
+
+def test_a_withdrawal_keeps_its_place_while_the_server_is_away(fleet):
+    a, b = map(fleet.member, "ab")
+    fleet.kill_server()
+    for source in SCANNER, OTHER:
+        a.provoke(source)
+        a.command("unblock", source)
+    a.net.outside.send(syns(OTHER, HOST, range(700, 740)))
+    wait_for(lambda: len(a.events("block", source=OTHER)) == 2, "the second scan")
+    fleet.start_server()
+    wait_for(lambda: a.fleet_status()["unsent"] == 0, "all to be sent", 3 * PATIENCE_S)
+    a.provoke("198.18.0.1")
+    b.await_witnesses("198.18.0.1", "a")
+    assert (b.witnesses(SCANNER), b.witnesses(OTHER)) == (set(), {"a"})
+
+
+def test_a_folder_and_messages_of_the_first_release_are_read_whole(backend):
+    released = SOURCE_DIR / "tests/net/released"
+    with contextlib.closing(Fleet(backend, copy_of=released / "0.1.0-fleet")) as fleet:
+        assert fleet.admin("list").stdout == "web1\nweb2\n"
+        fleet.start_server()
+        member = fleet.member("web2")
+        senders = {name: fleet.client(name).await_accepted() for name in ("web1", "admin.d")}
+        for line in (released / "0.1.0-fleet-messages").read_text().splitlines():
+            subject, body = line.split()
+            assert "seq" in senders["web1" if "web1" in subject else "admin.d"].ask(subject, body)
+        member.provoke(SCANNER)
+        member.await_witnesses(SCANNER, "web1", "web2")
+        member.command("unblock", SCANNER)
+        member.await_witnesses(SCANNER, "web1")
+
+        for each in member, fleet.member("new"):
+            status = each.fleet_status()
+            assert not status["unreadable"] and each.witnesses(SCANNER6) == {"web1"}
+            assert [(row["scans"], row["suspects"]) for row in status["members"]
+                    if row["name"] in ("web1", "gone")] == [(2, 3)]
+        fleet.admin("remove", "web1")
+        member.await_witnesses(SCANNER)
+
+
 def test_a_removed_members_word_no_longer_counts(fleet, peers):
     present, absent = fleet.member("a"), fleet.member("b")
     name_it(peers, SCANNER)
@@ -180,9 +235,10 @@ def test_a_removal_without_a_server_says_what_is_left(fleet):
     fleet.admin("add", "p")
     fleet.kill_server()
     assert "until you repeat this" in fleet.admin("remove", "p", check=False).stderr
+    assert "p is shut out, but" in fleet.admin("list").stderr
     fleet.start_server()
     fleet.admin("remove", "p")
-    assert "is no member" in fleet.admin("remove", "p", check=False).stderr
+    assert "is no member" in fleet.admin("remove", "p").stdout
 
 
 def test_a_hijacked_member_can_only_speak_for_itself(fleet, peers):
@@ -248,7 +304,8 @@ STREAM = {"name": "scanward", "subjects": ["fleet.*.*.*"], "max_age": 24 * HOUR_
 
 @pytest.mark.parametrize("change", [
     {}, {"allow_rollup_hdrs": True}, {"max_msgs_per_subject": 10 ** 9}, {"max_msg_size": 1},
-    {"storage": "memory"}, {"republish": {"src": "fleet.hello.>", "dest": "live.>"}}], ids=str)
+    {"storage": "memory"}, {"deny_delete": True},
+    {"republish": {"src": "fleet.hello.>", "dest": "live.>"}}], ids=str)
 def test_a_stream_that_a_first_member_made_unsafe_is_refused(backend, change):
     with contextlib.closing(Fleet(backend)) as fleet:
         rogue = fleet.client("p")
@@ -259,6 +316,16 @@ def test_a_stream_that_a_first_member_made_unsafe_is_refused(backend, change):
         member = fleet.member("c", wait=not change)
         if change:
             member.relay.expect_trouble("unsafe settings")
+
+
+def test_the_server_runs_beside_a_packages_own(backend):
+    with contextlib.closing(Fleet(backend)) as fleet:
+        fleet.node.spawn("nats-server", "--addr", "127.0.0.1")
+        wait_for(lambda: ":4222 " in fleet.node.run("ss", "-ltn").stdout, "the package's server")
+        unit = fleet.node.path(f"{FOLDER}/nats-server.service").read_text()
+        fleet.node.spawn(*shlex.split(re.search("ExecStart=(.*)", unit)[1]))
+        wait_for(lambda: f":{PORT} " in fleet.node.run("ss", "-ltn").stdout, "the fleet's server")
+        fleet.member("a")
 
 
 def test_a_client_without_a_certificate_of_this_fleet_is_refused(fleet, backend):

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "fleet/message.h"
+#include "fleet/stream.h"
 #include "policy/fleet_blocks.h"
 
 #define SOURCES 12
@@ -158,6 +159,75 @@ TEST(a_walk_does_not_start_again_when_a_sighting_is_added)
 	assert_false(quorum_next(&quorum, &cursor, NOW_NS, &each));
 }
 
+TEST(a_withdrawal_takes_back_one_members_word_on_one_source)
+{
+	struct quorum_rule anybody = { 1, true };
+	uint64_t seed = 4;
+
+	renew(16, &seed);
+	for (int i = 0; i < 8; i++)
+		quorum_add(&quorum,
+		           &(struct fleet_sighting){ numbered(i / 4), NOW_NS, i / 2 % 2, i % 2 });
+	quorum_withdraw(&quorum, 1, numbered(0));
+	assert_false(quorum_has_seen(&quorum, 1, numbered(0)));
+	quorum_is_met(&quorum, numbered(0), anybody, NOW_NS, &witnesses);
+	assert_true(witnesses.count == 1 && witnesses.each->member == 0);
+	quorum_is_met(&quorum, numbered(1), anybody, NOW_NS, &witnesses);
+	assert_int_equal(witnesses.count, 2);
+}
+
+/* As nats-server 2.12 describes the stream, with the settings of @change on top. */
+static int read_info_with(const char *change, struct stream_state *stream)
+{
+	json_t *answer = json_loads(
+		"{\"config\":{\"name\":\"scanward\",\"subjects\":[\"fleet.*.*.*\"],"
+		"\"retention\":\"limits\",\"max_consumers\":-1,\"max_msgs\":-1,\"max_bytes\":-1,"
+		"\"max_age\":86400000000000,\"max_msgs_per_subject\":20000,\"max_msg_size\":512,"
+		"\"discard\":\"new\",\"storage\":\"file\",\"num_replicas\":1,"
+		"\"duplicate_window\":120000000000,\"compression\":\"none\","
+		"\"republish\":{\"src\":\"fleet.>\",\"dest\":\"live.>\"},\"allow_direct\":false,"
+		"\"mirror_direct\":false,\"discard_new_per_subject\":true,\"sealed\":false,"
+		"\"deny_delete\":false,\"deny_purge\":false,\"allow_rollup_hdrs\":false,"
+		"\"consumer_limits\":{},\"allow_msg_ttl\":false,"
+		"\"metadata\":{\"_nats.level\":\"2\",\"_nats.req.level\":\"0\"}},"
+		"\"created\":\"1970-01-02T00:00:00.5Z\",\"state\":{\"messages\":0,\"first_seq\":3,"
+		"\"last_seq\":7,\"last_ts\":\"0001-01-01T00:00:00Z\"}}",
+		0, NULL);
+	struct error error;
+
+	assert_int_equal(json_object_update_new(json_object_get(answer, "config"),
+	                                        json_loads(change, 0, NULL)),
+	                 0);
+	int status = stream_read_info(answer, 1, stream, &error);
+
+	json_decref(answer);
+	return status;
+}
+
+TEST(a_stream_setting_that_is_not_known_to_be_safe_is_refused)
+{
+	static const char *const unsafe[] = {
+		"{\"subject_transform\":{\"src\":\"fleet.*.*.*\","
+		"\"dest\":\"fleet.scan.{{wildcard(1)}}.{{wildcard(3)}}\"}}",
+		"{\"republish\":{\"src\":\"fleet.>\",\"dest\":\"live.>\",\"headers_only\":true}}",
+		"{\"subjects\":[\"fleet.*.*.*\",\"other\"]}",
+		"{\"sources\":[{\"name\":\"\"}]}",
+		"{\"allow_msg_ttl\":true}",
+		"{\"allow_msg_schedules\":true}",
+		"{\"first_seq\":9000}",
+		"{\"persist_mode\":\"async\"}",
+		"{\"max_age\":0}",
+		"{\"not_yet_invented\":{\"depth\":1}}",
+	};
+	struct stream_state stream;
+
+	assert_int_equal(read_info_with("{\"not_yet_invented\":{\"depth\":0}}", &stream), 0);
+	assert_true(stream.first == 3 && stream.last == 7 && !stream.last_ns);
+	assert_int_equal(stream.created_ns, DAY_NS + SECOND_NS / 2);
+	for (size_t i = 0; i < ARRAY_SIZE(unsafe); i++)
+		assert_row(unsafe[i], read_info_with(unsafe[i], &stream) == -EPROTO);
+}
+
 TEST(faulty_messages_are_refused)
 {
 	static const char good[] = "{\"version\":1,\"source\":\"203.0.113.1\",\"age_ms\":0}";
@@ -167,6 +237,7 @@ TEST(faulty_messages_are_refused)
 		{ "fleet.scan.a b.00000001", good },
 		{ "fleet.scans.a.00000001", good },
 		{ "fleet.hello.a.00000001", "{\"version\":2}" },
+		{ "fleet.hello.a.00000001", "{\"version\":1,\"withdraws\":\"0.0.0.0/0\"}" },
 		{ "fleet.scan.a.00000001", "[1]" },
 		{ "fleet.scan.a.00000001", "{\"version\":1,\"source\":\"203.0.113.1\"}" },
 		{ "fleet.scan.a.00000001",
@@ -223,6 +294,8 @@ int main(void)
 		cmocka_unit_test(one_member_is_no_quorum_however_often_it_speaks),
 		cmocka_unit_test(a_full_table_keeps_the_latest),
 		cmocka_unit_test(a_walk_does_not_start_again_when_a_sighting_is_added),
+		cmocka_unit_test(a_withdrawal_takes_back_one_members_word_on_one_source),
+		cmocka_unit_test(a_stream_setting_that_is_not_known_to_be_safe_is_refused),
 		cmocka_unit_test(faulty_messages_are_refused),
 		cmocka_unit_test(fleet_blocks_have_a_cap_of_their_own_and_the_rest_are_counted),
 	};
