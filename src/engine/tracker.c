@@ -64,6 +64,7 @@ void tracker_emit(struct tracker *tracker, struct record *record, enum verdict_t
 		record->scan_id = hash_words(&shared->key, record->hash, shared->now_ns, 0) | 1;
 	struct verdict verdict = verdict_on(record, type);
 
+	verdict.is_network = tracker->factor > 1;
 	verdict.blockable = blockable;
 	record->blockable |= blockable;
 	record->verdict_ns = shared->now_ns;

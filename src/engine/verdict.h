@@ -22,6 +22,12 @@ enum verdict_type {
 	VERDICT_END,           /* the sum, when it has stopped */
 	VERDICT_SUSPECT,       /* once a day for a source */
 	VERDICT_SUSPECT_AGAIN, /* a further sign: no new report, but a block may be due */
+	/*
+	 * A scanner or suspect has got an answer from samples[0], now or within the minute before
+	 * it was named. Once a day for a source and a target. It has no reason, and is never
+	 * blockable.
+	 */
+	VERDICT_ANSWERED,
 };
 
 /* X(id, name, the sign). Where a probe shows several signs, the first holds. */
@@ -49,13 +55,14 @@ struct verdict {
 	enum probe_kind kind;
 	enum probe_tool tool;
 	uint32_t interface;
-	uint64_t probes;
+	uint64_t probes; /* the failures that the engine saw; a block hides any further ones */
 	int64_t began_ns, last_ns;
 	size_t sample_count;
 	struct target samples[VERDICT_SAMPLES];
 	uint64_t scan_id; /* 0 for a suspect */
 	uint8_t zone;
 	uint8_t mac[MAC_BYTES];
+	bool is_network;      /* the scan is spread over the addresses of source */
 	size_t reached_count; /* of a VERDICT_END */
 	struct target reached[VERDICT_REACHED];
 };

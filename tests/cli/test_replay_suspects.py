@@ -5,7 +5,7 @@ import ipaddress
 import pytest
 
 from tools.captures import paced, pcap
-from tools.packets import MSS_ONLY, packed, ping, syns, tcp, udp
+from tools.packets import MSS_ONLY, connects, packed, ping, tcp, udp
 
 SCANNER, SCANNER6, HOST, HOST6 = "203.0.113.22", "2001:db8:1::5", "192.0.2.10", "2001:db8::10"
 INFECTED, HOME = "10.0.0.10", ("--home", "10.0.0.0/24")
@@ -35,11 +35,11 @@ CASES = {
     "masscan": ([tcp(SCANNER, HOST, 22, ident=(HOST_NUMBER ^ 22 ^ 1000) & 0xffff)],
                 "stateless", "masscan"),
     "mirai": ([tcp(SCANNER, HOST, 23, seq=HOST_NUMBER)], "trap", "mirai"),
-    "two-ports": (syns(SCANNER, HOST, [21, 22]), None, None),
-    "three-ports": (syns(SCANNER, HOST, [21, 22, 8080]), "ports", None),
-    "a-mail-client": (syns(SCANNER, HOST, [143, 993, 587, 465, 443]), None, None),
-    "a-windows-client": (syns(SCANNER, HOST, [135, 139, 445, 80]), None, None),
-    "client-ports": (syns(SCANNER, HOST, [40001, 45000, 50000]), None, None),
+    "two-ports": (connects(SCANNER, HOST, [21, 22]), None, None),
+    "three-ports": (connects(SCANNER, HOST, [21, 22, 8080]), "ports", None),
+    "a-mail-client": (connects(SCANNER, HOST, [143, 993, 587, 465, 443]), None, None),
+    "a-windows-client": (connects(SCANNER, HOST, [135, 139, 445, 80]), None, None),
+    "client-ports": (connects(SCANNER, HOST, [40001, 45000, 50000]), None, None),
 }
 
 
@@ -59,7 +59,7 @@ def test_traps_can_be_chosen(replay):
 
 
 def test_three_ports_must_come_within_a_day(replay):
-    packets = syns(SCANNER, HOST, [21, 22, 8080])
+    packets = connects(SCANNER, HOST, [21, 22, 8080])
     assert suspects(replay(pcap(paced(packets, 11 * HOUR_S))))
     assert not suspects(replay(pcap(paced(packets, 13 * HOUR_S))))
 
@@ -71,7 +71,7 @@ def test_a_network_that_has_scanned(replay):
 
 
 def test_one_scanner_does_not_make_suspects_of_its_neighbours(replay):
-    packets = syns(SCANNER, HOST, range(601, 700)) + [tcp("203.0.113.1", HOST, 22)]
+    packets = connects(SCANNER, HOST, range(601, 700)) + [tcp("203.0.113.1", HOST, 22)]
     assert {source for source, *_ in suspects(replay(pcap(paced(packets))))} == {SCANNER}
 
 
@@ -137,7 +137,7 @@ def test_what_a_scanner_reached(replay):
     trace = (paced(accepted(SCANNER, HOST, 25))
              + [(seconds + 600, packet) for seconds, packet in paced(
                  accepted(SCANNER, HOST, 22) + accepted("203.0.113.23", HOST, 21)
-                 + syns(SCANNER, HOST, range(601, 621), sport=40001)
+                 + connects(SCANNER, HOST, range(601, 621), sport=40001)
                  + accepted(SCANNER, "192.0.2.11", 443), 1)])
     [end] = replay(pcap(trace)).events("scan_end")
     assert end["reached"] == [f"{HOST}:22/tcp", "192.0.2.11:443/tcp"]

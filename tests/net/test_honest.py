@@ -9,7 +9,7 @@ import pytest
 from net.marks import once
 from net.network import (CLOSED, HOST, HOST6, INSIDE, INSIDE6, NEIGHBOUR, SCANNER, SCANNER6, SILENT,
                          host_for)
-from tools.packets import ping, syns, tcp, udp
+from tools.packets import connects, ping, tcp, udp
 from tools.program import wait_for
 
 pytestmark = once
@@ -113,17 +113,17 @@ def test_mail_account_setup(net, scanward, site):
             net.dial(CLIENT, host, port)
     assert not daemon.suspicions(INSIDE[0])
 
-    net.outside.send(syns(CLIENT, hosts[0], CLOSED[:3]))
+    net.outside.send(connects(CLIENT, hosts[0], CLOSED[:3]))
     daemon.expect("block", source=CLIENT)
 
 
 def test_client_that_reaches_more_ports_than_it_misses(net, daemon):
     for port in range(8000, 8015):
         net.connect(CLIENT, net.host.listen(port))
-    net.outside.send(syns(CLIENT, HOST, CLOSED[:12]))
+    net.outside.send(connects(CLIENT, HOST, CLOSED[:12]))
     assert not daemon.suspicions()
 
-    net.outside.send(syns(CLIENT, HOST, CLOSED))
+    net.outside.send(connects(CLIENT, HOST, CLOSED))
     daemon.expect("block", source=CLIENT)
 
 
@@ -133,7 +133,7 @@ def test_fetching_from_an_open_port_buys_no_cover(net, daemon):
         for _ in range(5):
             net.connect(SCANNER, web).close()
         net.connect(SCANNER, routed_web, host).close()
-        net.outside.send(syns(SCANNER, HOST, [port]))
+        net.outside.send(connects(SCANNER, HOST, [port]))
     daemon.expect("block", source=SCANNER)
 
 
@@ -157,7 +157,7 @@ def test_syn_that_meets_a_time_wait_socket(net, scanward):
     for service in services:
         visit(service)
 
-    net.outside.send(syns(CLIENT, HOST, CLOSED[:1]))
+    net.outside.send(connects(CLIENT, HOST, CLOSED[:1]))
     wait_for(lambda: daemon.counter("probes"), "the marker to be counted")
     assert daemon.counter("probes") == 1
     assert not daemon.suspicions()
@@ -215,7 +215,7 @@ def test_report_names_a_dnat_target_as_it_was_asked_for(net, daemon, scanner, fa
     net.add_silent_host()
     mapping = ", ".join(f"{port} : {inside} . {port + 1000}" for port in CLOSED)
     translate(net, daemon, f"dnat {family} to tcp dport map {{ {mapping} }}")
-    net.outside.send(syns(scanner, host_for(scanner), CLOSED))
+    net.outside.send(connects(scanner, host_for(scanner), CLOSED))
 
     public = f"[{HOST6}]" if family == "ip6" else HOST
     targets = daemon.expect("scan", source=scanner)["targets"]
@@ -229,7 +229,7 @@ def test_only_the_scanner_in_a_shared_64_is_blocked(net, daemon):
     neighbour, scanner = "2001:db8:f000:7::b", "2001:db8:f000:7::bad"
     service = net.host.listen(22)
     net.outside.send([ping(neighbour, HOST6), tcp(neighbour, HOST6, 25)])
-    net.outside.send(syns(scanner, HOST6, range(601, 631)))
+    net.outside.send(connects(scanner, HOST6, range(601, 631)))
 
     assert daemon.findings() == {("scan", scanner), ("block", scanner)}
     net.connect(neighbour, service)

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from net.network import HOST, HOST6, INSIDE, INSIDE6, host_for
-from tools.packets import syns, tcp, udp
+from tools.packets import connects, tcp, udp
 from tools.program import wait_for
 
 CLIENT, CLIENT6 = "203.0.113.4", "2001:db8:4::4"
@@ -49,7 +49,7 @@ def test_download_sends_nothing_to_user_space(net, daemon):
         size_bytes -= len(session.client.recv(1 << 20))
     sender.join()
 
-    net.outside.send(syns(CLIENT, HOST, markers))
+    net.outside.send(connects(CLIENT, HOST, markers))
     wait_for(lambda: daemon.counter("probes") >= len(markers), "the markers to be counted")
     assert daemon.counter("probes") == len(markers)
     assert not daemon.findings()

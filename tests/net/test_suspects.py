@@ -6,7 +6,7 @@ from net.flooding import EVERYWHERE
 from net.marks import heavy, once
 from net.network import (BYSTANDER, CLOSED, GATEWAY, HOST, HOST6, INSIDE, SCANNER, SCANNER6,
                          host_for)
-from tools.packets import syns, tcp
+from tools.packets import connects, tcp
 
 BLOCKING = "block.suspects=yes"
 
@@ -26,7 +26,7 @@ def test_suspects_are_named_and_not_blocked(net, daemon):
     ssh = net.host.listen(22)
     net.dial(SCANNER, HOST, 23)
     net.nmap(SCANNER6, "-sS", ports=[601])
-    net.outside.send(syns("198.51.100.1", HOST, [601, 700, 9000]))
+    net.outside.send(connects("198.51.100.1", HOST, [601, 700, 9000]))
     net.outside.send([tcp("198.51.100.2", INSIDE[0], 23)])
     net.dial(BYSTANDER, HOST, 601)
 

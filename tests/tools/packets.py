@@ -74,6 +74,12 @@ def ping(source, target, reply=False, **options):
 
 
 def syns(source, target, ports, **options):
+    """A scanning tool's SYNs, which have no options."""
+    return [tcp(source, target, port, syn_options=b"", **options) for port in ports]
+
+
+def connects(source, target, ports, **options):
+    """A real stack's SYNs. It takes three times as many for a block."""
     return [tcp(source, target, port, **options) for port in ports]
 
 
