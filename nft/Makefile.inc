@@ -16,7 +16,6 @@ nft_templates = \
 	nft/shed_interfaces.nft.in \
 	nft/synguard.nft.in \
 	nft/synwatch.nft.in \
-	nft/synwatch_routed.nft.in \
 	nft/untrack.nft.in \
 	nft/untrack_non_tcp.nft.in \
 	nft/xdp.nft.in \
@@ -24,22 +23,22 @@ nft_templates = \
 
 nftdir = $(pkgdatadir)/nft
 nodist_nft_DATA = $(nft_templates:.nft.in=.nft) nft/scanward.nft
-EXTRA_DIST += $(nft_templates) nft/defaults.sed nft/embed nft/scanward.head
+EXTRA_DIST += $(nft_templates) nft/defaults.sed nft/embed nft/expand nft/scanward.head
 BUILT_SOURCES += gen/nft_files.h
 CLEANFILES += gen/nft_files.h $(nodist_nft_DATA)
 SUFFIXES = .nft.in .nft
 
-gen/nft_files.h: nft/embed $(nft_templates)
+gen/nft_files.h: nft/embed nft/expand $(nft_templates)
 	$(AM_V_GEN)$(MKDIR_P) gen && (cd $(srcdir) && $(SHELL) nft/embed $(nft_templates)) >$@.new && mv $@.new $@
 
 .nft.in.nft:
-	$(AM_V_GEN)$(MKDIR_P) nft && sed -f $(srcdir)/nft/defaults.sed $< >$@.new && mv $@.new $@
+	$(AM_V_GEN)$(MKDIR_P) nft && $(SHELL) $(srcdir)/nft/expand $< >$@.new && \
+		sed -i -f $(srcdir)/nft/defaults.sed $@.new && mv $@.new $@
 
-$(nodist_nft_DATA): nft/defaults.sed
+$(nodist_nft_DATA): nft/defaults.sed nft/expand
 
 # Joined, since nft looks for a relative include in the current directory. The order matters.
-nft_parts = nft/block.nft nft/synwatch.nft nft/synwatch_routed.nft nft/prefilter.nft nft/nflog.nft \
-	nft/shed.nft
+nft_parts = nft/block.nft nft/synwatch.nft nft/prefilter.nft nft/nflog.nft nft/shed.nft
 
 nft/scanward.nft: nft/scanward.head $(nft_parts)
 	$(AM_V_GEN)awk 'FNR == 1 && NR > 1 { print "" } 1' $(srcdir)/nft/scanward.head $(nft_parts) >$@.new && mv $@.new $@

@@ -16,15 +16,6 @@
 /* With the strangers' half, it leaves a quarter of the aggregate to the sources that are held. */
 #define OVERFLOW_PART 4
 
-/* With one meter, a source could hide a scan behind its own filler. */
-enum probe_class {
-	CLASS_SYN,
-	CLASS_IMPOSSIBLE,
-	CLASS_OTHER_TCP,
-	CLASS_REST,
-	CLASS_COUNT
-};
-
 struct sighting {
 	uint32_t tag, time_ms;
 };
@@ -32,7 +23,7 @@ struct sighting {
 struct meter {
 	uint64_t source; /* its hash */
 	int64_t held_until_ns;
-	struct bucket of[CLASS_COUNT];
+	struct bucket of[SAMPLING_CLASSES];
 };
 
 int budget_init(struct budget *budget, const struct hash_key *key, unsigned shards)
@@ -54,13 +45,13 @@ void budget_free(struct budget *budget)
 	free(budget->meters);
 }
 
-static enum probe_class class_of(const struct probe *probe)
+static enum sampling_class class_of(const struct probe *probe)
 {
 	if (probe->kind == KIND_SYN)
-		return CLASS_SYN;
+		return SAMPLING_SYN;
 	if (probe->kind == KIND_ACK || probe->kind == KIND_MAIMON)
-		return CLASS_OTHER_TCP;
-	return probe_is_impossible(probe) ? CLASS_IMPOSSIBLE : CLASS_REST;
+		return SAMPLING_ACK;
+	return probe_is_impossible(probe) ? SAMPLING_IMPOSSIBLE : SAMPLING_OTHER;
 }
 
 static struct sighting sighting_of(uint64_t hash, int64_t now_ns)
@@ -113,7 +104,8 @@ static enum counter spend_returning(struct budget *budget, const struct probe *p
                                     uint64_t source, struct meter *meter, struct budget_rates rates,
                                     int64_t now_ns)
 {
-	uint64_t what = (uint64_t)probe->kind << 24 | (uint64_t)probe->protocol << 16 | probe->port;
+	uint64_t what =
+		(uint64_t)class_of(probe) << 24 | (uint64_t)probe->protocol << 16 | probe->port;
 	uint64_t target = hash_words(&budget->key, probe->destination.high, probe->destination.low,
 	                             source ^ what);
 	struct sighting *tried = &budget->tried[hash_place(target, TRIED_ENTRIES / budget->shards)];

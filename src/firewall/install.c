@@ -90,26 +90,6 @@ static int install_own(struct installation *task, struct mnl_socket *socket)
 	return status;
 }
 
-/* Rules that were printed by an earlier release do all that they did then. */
-static int verify_external(struct installation *task, struct mnl_socket *socket)
-{
-	struct ruleset_plan wanted = ruleset_plan(task->config, task->workers, task->backend_rules);
-	struct error lack;
-
-	task->plan = wanted;
-	task->plan.parts &= ~RULES_OPTIONAL;
-	int status = table_contents_verify(socket, &task->plan, &task->shares, &task->error);
-
-	for (unsigned part = 1; part <= RULES_OPTIONAL && !status; part <<= 1) {
-		if (!(wanted.parts & RULES_OPTIONAL & part))
-			continue;
-		task->plan.parts |= part;
-		if (table_contents_verify(socket, &task->plan, &task->shares, &lack))
-			task->plan.parts &= ~part;
-	}
-	return status;
-}
-
 void install_run(void *context)
 {
 	struct installation *task = context;
@@ -128,7 +108,9 @@ void install_run(void *context)
 	if (task->config->capture.ruleset == RULESET_OWN) {
 		task->status = install_own(task, socket);
 	} else if (task->load != LOAD_IF_NEEDED) {
-		task->status = verify_external(task, socket);
+		task->plan = ruleset_plan(task->config, task->workers, task->backend_rules);
+		task->status =
+			table_contents_verify(socket, &task->plan, &task->shares, &task->error);
 	}
 	netlink_close(&socket);
 }

@@ -15,7 +15,6 @@ static const struct {
 	{ nft_block },
 	{ nft_feeds, RULES_FEEDS },
 	{ nft_synwatch, RULES_SYNWATCH },
-	{ nft_synwatch_routed, RULES_SYNWATCH_ROUTED },
 	{ nft_prefilter, RULES_PREFILTER },
 	{ nft_nflog, RULES_PREFILTER, .for_each_worker = true },
 	{ nft_packet, RULES_PACKET | RULES_SYNWATCH },
@@ -37,7 +36,7 @@ static const struct {
 struct ruleset_plan ruleset_plan(const struct config *config, unsigned workers, unsigned parts)
 {
 	parts |= config->capture.interfaces.count ? RULES_INTERFACES : 0;
-	parts |= config->synguard.mode != SYNGUARD_OFF ? RULES_SYNWATCH | RULES_SYNWATCH_ROUTED : 0;
+	parts |= config->synguard.mode != SYNGUARD_OFF ? RULES_SYNWATCH : 0;
 	parts |= config->synguard.mode == SYNGUARD_PROTECT ? RULES_COOKIES : 0;
 	parts |= config->block.cloak && config->block.mode == BLOCK_ENFORCE ? RULES_CLOAK : 0;
 	for (size_t i = 0; i < config->feeds.count && config_enforces(config); i++)

@@ -25,16 +25,12 @@ enum ruleset_part {
 	RULES_COOKIES = 1 << 6,
 	RULES_CLOAK = 1 << 7,
 	RULES_FEEDS = 1 << 8,
+	RULES_SHED = 1 << 9,
+	RULES_XDP_NAT = 1 << 10,
 
 	/* While nothing else on the host uses conntrack; and while it has run short as well. */
-	RULES_UNTRACK = 1 << 9,
-	RULES_TCP_ONLY = 1 << 10,
-
-	/* These follow from the settings too, but the administrator's rules may lack them. */
-	RULES_SHED = 1 << 11,
-	RULES_XDP_NAT = 1 << 12,
-	RULES_SYNWATCH_ROUTED = 1 << 13,
-	RULES_OPTIONAL = RULES_SHED | RULES_XDP_NAT | RULES_SYNWATCH_ROUTED,
+	RULES_UNTRACK = 1 << 11,
+	RULES_TCP_ONLY = 1 << 12,
 };
 
 struct ruleset_plan {

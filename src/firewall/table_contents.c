@@ -7,7 +7,7 @@
 #include "blocks/elements.h"
 #include "firewall/nftables.h"
 
-#define MAX_NAMED_MISSING 8
+#define MAX_NAMED_MISSING 6
 #define RULES_KIND "the rules of chain"
 
 typedef void part_writer(FILE *out, const char *kind, const char *name, uint64_t handle);
@@ -214,7 +214,7 @@ static int check_complete(struct mnl_socket *socket, const struct ruleset_plan *
 		return 0;
 	return error_set(error, -ENOENT,
 	                 "missing from table inet " TABLE_NAME
-	                 ": %s%s; 'scanward ruleset' prints what it needs",
+	                 ": %s%s; print the rules again with 'scanward ruleset', and load them",
 	                 missing.names, missing.count > MAX_NAMED_MISSING ? " and more" : "");
 }
 

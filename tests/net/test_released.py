@@ -94,29 +94,21 @@ def test_metrics(daemon):
         assert sample and set(labels) <= set(re.findall(r'(\w+)="', sample[0])), name
 
 
-@pytest.mark.backends("nflog", "xdp", "packet", "nfqueue")
-def test_names_in_the_table(net, scanward):
-    scanward.start("capture.interfaces=wan", "synguard.mode=protect", "synguard.ports=8000")
-    table = net.host.nft("list table inet scanward")
-    wanted = {(kind, name) for kind, name, *backends in map(str.split, lines_of("nftables"))
-              if scanward.backend in backends}
-    assert wanted and not wanted - set(re.findall(r"^\t(\w+) (\w+) \{", table, re.M))
+def test_the_sets_that_the_manual_names(net, scanward):
+    net.host.write("/run/listed", "198.51.100.9\n")
+    scanward.configure("[feed listed]\nsource = /run/listed\n")
+    scanward.start()
+    for name in lines_of("sets"):
+        net.host.nft(f"list set inet scanward {name}")
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in RELEASED.glob("*.nft")))
-def test_rules_that_an_administrator_has_kept(net, scanward, name):
-    ssh, web = net.host.listen(22), net.host.listen(443)
-    net.host.nft((RELEASED / name).read_text())
+def test_rules_of_an_earlier_release_must_be_printed_again(net, scanward):
+    net.host.nft("table inet scanward { set blocked4 { typeof ip saddr; flags timeout; }; }")
     daemon = scanward.start("capture.ruleset=external")
+    assert daemon.expect_message("error", "print the rules again") in daemon.status()["troubles"]
+    net.host.nft("delete table inet scanward\n" + daemon.ruleset())
+    wait_for(lambda: not daemon.status()["troubles"], "the trouble to end")
     daemon.provoke(SCANNER)
-    daemon.provoke(SCANNER6)
-    daemon.block("198.51.100.7", "2001:db8:3::/48")
-
-    for source in SCANNER, SCANNER6, "198.51.100.7", "2001:db8:3::1":
-        assert net.is_shut_out(source, ssh)
-    net.connect(SCANNER, web)
-    daemon.command("unblock", "--all")
-    net.connect(SCANNER, ssh)
 
 
 def cause_every_event(net, daemon):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import socket
 import struct
@@ -12,7 +13,7 @@ import pytest
 from net.flooding import EVERYWHERE, EVERYWHERE6
 from net.marks import long, once
 from net.network import (BYSTANDER, BYSTANDER6, GATEWAY, HOST, HOST6, INSIDE, OUTPUT_FIREWALL,
-                         SCANNER, SCANNER6, Session, host_for)
+                         SCANNER, SCANNER6, SILENT, Session, host_for)
 from net.test_firewalls import FIREWALLD, Firewalld, Iptables, LegacyIptables, Ufw
 from tools.packets import tcp
 from tools.program import PATIENCE_S, SLOW, wait_for
@@ -148,6 +149,15 @@ def test_watch_reports_a_flood_and_changes_nothing(net, scanward, host, client, 
     assert daemon.counter("cookies_sent") == 0 and net.host.read_sysctl("ipv4/tcp_timestamps") == 1
     assert "synproxy" not in net.host.nft("list ruleset")
     daemon.expect("synflood_end", port=PORT)
+
+
+@once
+def test_a_syn_to_a_routed_host_counts_once(net, scanward):
+    scanward.start("synguard.rate=4")
+    net.add_silent_host()
+    net.outside.send([tcp(BYSTANDER, SILENT, PORT, sport=sport) for sport in range(2000, 2200)])
+    listing = net.host.nft("list set inet scanward syns")
+    assert 150 < int(re.search(rf"{PORT} counter packets (\d+)", listing)[1]) <= 200
 
 
 # Protecting
@@ -351,6 +361,23 @@ def test_blocks_hold_on_a_guarded_port(net, scanward, host, client, villain):
         connect_by_cookie(daemon, villain, listener)
         daemon.command("block", villain)
         assert net.is_shut_out(villain, listener)
+
+
+@once
+@pytest.mark.backends("nflog")
+def test_source_that_a_feed_blocks_gets_no_early_cookie(net, scanward, relay):
+    listener = net.host.listen(PORT)
+    net.host.write("/run/listed", SCANNER + "\n")
+    daemon = protect(scanward, PROTECT + "[feed listed]\nsource = /run/listed\n")
+    relay.start()
+    wait_for(lambda: SCANNER in net.host.nft("list set inet scanward feed4"), "the feed")
+    with guarded_flood(daemon):
+        for source_port in 20, 40000:
+            client = net.outside.bind(SCANNER, source_port)
+            client.setblocking(False)
+            client.connect_ex((HOST, PORT))
+            connect_by_cookie(daemon, BYSTANDER, listener)
+            assert not select.select([], [client], [], 0)[1]
 
 
 @own_firewall
