@@ -75,7 +75,7 @@ int64_t monitor_advance(struct monitor *monitor, int64_t now_ns)
 
 	monitor->crowded_seconds += crowded || ruleset->plan.parts & RULES_TCP_ONLY;
 	if (crowded)
-		ruleset_repair_note_crowded(ruleset, now_ns);
+		conntrack_guard_note_crowded(&ruleset->conntrack, now_ns);
 	struct counters totals = monitor_count(monitor);
 
 	look_for_flood(monitor, &totals, now_ns);

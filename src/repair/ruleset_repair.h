@@ -5,6 +5,7 @@
 #include "host/host_state.h"
 #include "pipeline/blocker.h"
 #include "pipeline/workers.h"
+#include "repair/conntrack_guard.h"
 #include "synguard/synguard.h"
 
 struct ruleset_repair_setup {
@@ -34,7 +35,7 @@ struct ruleset_repair {
 	bool installed;
 	bool repair_due;
 	struct site_firewall site_firewall;
-	int64_t crowded_until_ns;
+	struct conntrack_guard conntrack;
 
 	/* A repair goes on until the blocks are restored. */
 	bool restoring, must_replace;
@@ -45,6 +46,11 @@ struct ruleset_repair {
 
 	struct counters counters, last_read;
 };
+
+static inline bool ruleset_repair_owns_rules(const struct ruleset_repair *repair)
+{
+	return repair->with.config->capture.ruleset == RULESET_OWN;
+}
 
 /* @repair must be zeroed. Without nftables it fails; the other calls then do nothing. */
 int ruleset_repair_open(struct ruleset_repair *repair, const struct ruleset_repair_setup *setup,
@@ -74,9 +80,6 @@ const char *ruleset_repair_trouble(const struct ruleset_repair *repair, int64_t 
 
 /* @changes is a set of enum host_change. */
 void ruleset_repair_follow_host(struct ruleset_repair *repair, unsigned changes);
-
-/* Conntrack is nearly full. Where only scanward needs it, only TCP is tracked for a while. */
-void ruleset_repair_note_crowded(struct ruleset_repair *repair, int64_t now_ns);
 
 /* Adds the table's counters, and its own, to @totals. */
 void ruleset_repair_count(struct ruleset_repair *repair, struct counters *totals);

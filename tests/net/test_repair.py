@@ -235,7 +235,7 @@ def test_external_rules_may_come_later_and_be_reloaded(net, scanward):
 @pytest.mark.parametrize("damage, complaint", [
     ("flush chain inet scanward blocks6; delete set inet scanward banned6", "set banned6"),
     ("delete chain inet scanward forward", "chain forward"),
-    ("flush table inet scanward", "chain input"),
+    ("flush table inet scanward", "the rules of chain blocks"),
     ("flush chain inet scanward send_now", "chain send_now"),
     (DAMAGES["dormant"], "dormant"),
 ])
