@@ -17,7 +17,7 @@
 
 struct capture_file {
 	struct stream *stream;
-	struct firewall_log *log;
+	struct log_file *log;
 	struct pcapng *pcapng; /* or both NULL, for classic pcap: */
 	pcap_t *pcap;
 	uint32_t linktype;
@@ -44,7 +44,8 @@ static size_t pcap_record_header_bytes(const uint8_t *head)
 
 static int refuse(const struct stream *stream, struct error *error)
 {
-	return error_set(error, -EINVAL, "not a pcap or pcapng file%s, nor a firewall log",
+	return error_set(error, -EINVAL,
+	                 "not a pcap or pcapng file%s, nor a log of a firewall or of Zeek",
 	                 stream->gzipped ? " inside the gzip data" : "");
 }
 
@@ -62,17 +63,23 @@ static int open_log(struct capture_file *file, struct error *error)
 		{ "7z\xbc\xaf", "a 7z archive: unpack it first" },
 		{ "snoop", "a snoop capture: convert it with editcap" },
 		{ "GMBU", "a Network Monitor capture: convert it with editcap" },
+		{ "\xff\xfe", "text in UTF-16: pipe it through 'iconv -f utf-16'" },
+		{ "\xfe\xff", "text in UTF-16: pipe it through 'iconv -f utf-16'" },
 		{ "LPKSHHRH", "systemd's journal: pipe 'journalctl -k --file' of it" },
 	};
-	const struct stream *stream = file->stream;
+	struct stream *stream = file->stream;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		if (!memcmp(stream->head, formats[i].magic, strlen(formats[i].magic)))
 			return error_set(error, -EINVAL, "%s", formats[i].advice);
-	if (!firewall_log_may_begin(stream->head, stream->head_bytes))
+	if (!log_file_may_begin(stream->head, stream->head_bytes))
 		return refuse(stream, error);
-	file->log = firewall_log_new(stream);
-	return file->log ? 0 : error_system(error, -ENOMEM, "cannot open");
+	file->log = calloc(1, sizeof(*file->log));
+	if (!file->log)
+		return error_system(error, -ENOMEM, "cannot open");
+	file->log->stream = stream;
+	file->log->reader.clock.written = stream->written;
+	return 0;
 }
 
 static int open_pcap(struct capture_file *file, struct error *error)
@@ -106,8 +113,6 @@ static int open_format(struct capture_file *file, struct error *error)
 	file->record_header_bytes = pcap_record_header_bytes(stream->head);
 	if (!whole_head && stream_failed(stream))
 		return error_set(error, stream->fault, "%s", stream->error.text);
-	if (!stream->head_bytes && !stream->fault)
-		return error_set(error, -EINVAL, "the file is empty");
 	if (!whole_head && (pcapng || file->record_header_bytes || stream->fault))
 		return error_set(error, -EINVAL, "the file ends inside its header");
 	if (file->record_header_bytes)
@@ -182,6 +187,7 @@ static int explain_end(const struct capture_file *file, int result, struct error
 static int explain_end_of_log(const struct capture_file *file, struct error *error)
 {
 	const struct stream *stream = file->stream;
+	const struct log_reader *reader = &file->log->reader;
 	uint64_t lines = 0;
 
 	for (int kind = 0; kind < LOG_LINE_COUNT; kind++)
@@ -191,7 +197,10 @@ static int explain_end_of_log(const struct capture_file *file, struct error *err
 		                 "%s: after line %" PRIu64 ": %s", file->name, lines,
 		                 stream_failed(stream) ? stream->error.text
 		                                       : "the file is truncated");
-	if (lines == file->log->lines[LOG_OTHER] && !file->log->clock.has_time)
+	if (!lines)
+		return error_set(error, -ENODATA, "%s: the file is empty", file->name);
+	if (lines == file->log->lines[LOG_OTHER] && !reader->clock.has_time &&
+	    !reader->columns.is_given)
 		return error_at(error, refuse(stream, error), "%s", file->name);
 	return CAPTURE_END;
 }
@@ -200,13 +209,12 @@ int capture_file_read(struct capture_file *file, struct capture_frame *frame, st
 {
 	if (file->ended)
 		return CAPTURE_END;
-	int result = file->log      ? firewall_log_read(file->log, frame)
+	int result = file->log      ? log_file_read(file->log, frame)
 	             : file->pcapng ? pcapng_read(file->pcapng, file->stream->file, frame, error)
 	                            : read_pcap(file, frame, error);
-	if (result == CAPTURE_FRAME) {
-		file->packets++;
+	file->packets += result == CAPTURE_FRAME;
+	if (result == CAPTURE_FRAME || result == CAPTURE_PAUSE)
 		return result;
-	}
 	file->ended = true;
 	return file->log ? explain_end_of_log(file, error) : explain_end(file, result, error);
 }
@@ -229,7 +237,7 @@ void capture_file_close(struct capture_file *file)
 {
 	if (!file)
 		return;
-	firewall_log_free(file->log);
+	free(file->log);
 	if (file->pcap)
 		pcap_close(file->pcap); /* and with it the stream */
 	else if (file->stream)

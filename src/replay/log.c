@@ -1,101 +1,77 @@
 #include "replay/log.h"
 
-#include <pcap/dlt.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/util.h"
+#include "sys/clock.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A pipe that yields fewer packets than this in that time is taken for a log that still grows. */
+#define LIVE_PACKETS 4096
+#define LIVE_NS SECOND_NS
 
-bool firewall_log_may_begin(const uint8_t *head, size_t size_bytes)
+/* logrotate's copytruncate leaves NULs at the start. */
+bool log_file_may_begin(const uint8_t *head, size_t size_bytes)
 {
 	for (size_t i = 0; i < size_bytes; i++)
-		if (head[i] < '\t')
+		if (head[i] && head[i] < '\t')
 			return false;
 	return true;
 }
 
-struct firewall_log *firewall_log_new(const struct stream *stream)
+/* The next whole line in the buffer, or NULL. It ends at LF, at CR, or at the NULs of a crash. */
+static char *take_line(struct log_file *log)
 {
-	struct firewall_log *log = calloc(1, sizeof(*log));
+	while (log->start < log->end) {
+		char *line = log->buffer + log->start;
+		size_t length = *line ? strcspn(line, "\n\r") : 0;
+		bool is_rest = log->in_long_line, is_ended = log->start + length < log->end;
 
-	if (!log)
-		return NULL;
-	log->clock.written = stream->written;
-	log->file = stream->file;
-	log->job.wake_fd = -1;
-	log->batch_frames = stream->size_bytes ? LOG_BATCH_FRAMES : 1;
-	log->current = &log->batches[0];
-	log->next = &log->batches[1];
-	return log;
-}
-
-void firewall_log_free(struct firewall_log *log)
-{
-	if (log)
-		job_wait(&log->job);
-	free(log);
-}
-
-/* A crash leaves NULs in a log, so the length of a line says nothing of where it ends. */
-static bool read_line(struct firewall_log *log)
-{
-	char *last = &log->line[LOG_LINE_BYTES - 2];
-
-	last[1] = '\n';
-	if (!fgets(log->line, LOG_LINE_BYTES, log->file))
-		return false;
-	for (int c = last[1] ? '\n' : (unsigned char)*last; c != '\n' && c != EOF;)
-		c = getc(log->file);
-	return true;
-}
-
-static void parse_next_batch(void *context)
-{
-	struct firewall_log *log = context;
-	size_t count = 0, most = log->batch_frames;
-
-	while (count < most && read_line(log)) {
-		struct logged_frame *logged = &log->next->frames[count];
-		char *line = log->line;
-
-		if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-			line += strlen(BYTE_ORDER_MARK);
-		enum log_line kind =
-			log_line_parse(log_time_read(&log->clock, line), &logged->frame);
-
-		logged->time_ns = log->clock.time_ns;
-		log->lines[kind]++;
-		count += kind == LOG_PACKET;
+		if (!is_ended && length < LOG_BUFFER_BYTES)
+			break;
+		log->in_long_line = !is_ended;
+		log->start += length + is_ended;
+		line[length] = '\0';
+		if (length && !is_rest)
+			return line;
 	}
-	log->next->count = count;
+	return NULL;
 }
 
-static void take_next_batch(struct firewall_log *log)
+/* Fails at the end of the file. A last line without an end gets one. */
+static bool fill(struct log_file *log)
 {
-	struct log_batch *spent = log->current;
+	size_t kept = log->end - log->start;
 
-	if (!job_wait(&log->job))
-		parse_next_batch(log);
-	log->current = log->next;
-	log->next = spent;
-	log->given = 0;
-	if (log->current->count == LOG_BATCH_FRAMES)
-		job_start(&log->job, parse_next_batch, log);
+	memmove(log->buffer, log->buffer + log->start, kept);
+	size_t got = stream_read(log->stream, log->buffer + kept, LOG_BUFFER_BYTES - kept);
+
+	if (!got && kept)
+		log->buffer[kept + got++] = '\n';
+	log->start = 0;
+	log->end = kept + got;
+	log->buffer[log->end] = '\0';
+	return got;
 }
 
-int firewall_log_read(struct firewall_log *log, struct capture_frame *frame)
+int log_file_read(struct log_file *log, struct capture_frame *frame)
 {
-	if (log->given == log->current->count)
-		take_next_batch(log);
-	if (!log->current->count)
-		return CAPTURE_END;
-	const struct logged_frame *logged = &log->current->frames[log->given++];
+	enum log_line kind = LOG_OTHER;
 
-	/* Another processor wrote them. */
-	__builtin_prefetch(&log->current->frames[MIN(log->given + 8, LOG_BATCH_FRAMES - 1)]);
-	*frame = (struct capture_frame){ logged->time_ns, DLT_EN10MB, logged->frame.bytes,
-		                         logged->frame.size_bytes, .refused = true };
+	while (kind != LOG_PACKET) {
+		char *line = take_line(log);
+
+		if (line) {
+			kind = log_line_read(&log->reader, line, &log->packet);
+			log->lines[kind]++;
+		} else if (log->held && !stream_wait(log->stream, log->pause_ns)) {
+			log->held = 0;
+			return CAPTURE_PAUSE;
+		} else if (!fill(log)) {
+			return CAPTURE_END;
+		}
+	}
+	if (log->held++ % LIVE_PACKETS == 0)
+		log->pause_ns = clock_steady_ns() + LIVE_NS;
+	*frame = (struct capture_frame){ .time_ns = log->reader.clock.time_ns,
+		                         .logged = &log->packet };
 	return CAPTURE_FRAME;
 }

@@ -1,50 +1,31 @@
-/* Reads the packets that a firewall has logged, among other lines, in fixed memory. */
+/* Reads the packets that a log shows, among other lines, in fixed memory. */
 #pragma once
 
-#include <stdio.h>
-
-#include "packet/log_line.h"
 #include "replay/file.h"
-#include "replay/log_time.h"
+#include "replay/logs/line.h"
 #include "replay/stream.h"
-#include "sys/job.h"
 
-/* Several times the longest line that the kernel writes. The rest of a longer one is left out. */
-#define LOG_LINE_BYTES 4096
+/* The rest of a longer line is left out. */
+#define LOG_BUFFER_BYTES (128 << 10)
 
-#define LOG_BATCH_FRAMES 4096
+/* Start with .stream and .reader.clock.written alone. */
+struct log_file {
+	struct stream *stream;
+	struct log_reader reader;
+	struct logged_packet packet;
+	uint64_t lines[LOG_LINE_COUNT]; /* empty ones are not counted */
 
-struct log_batch {
-	size_t count;
-	struct logged_frame {
-		int64_t time_ns;
-		struct log_frame frame;
-	} frames[LOG_BATCH_FRAMES];
-};
+	/* For a pipe: the packets since the last pause, and when the next one is due. */
+	uint64_t held;
+	int64_t pause_ns;
 
-/* Lines cost as much to parse as to judge, so a job parses the next batch meanwhile. */
-struct firewall_log {
-	/* The job's, until the end of the log. */
-	struct log_clock clock;
-	uint64_t lines[LOG_LINE_COUNT];
-	FILE *file;
-	char line[LOG_LINE_BYTES];
-	struct log_batch *next;
-
-	struct log_batch batches[2]; /* here, so that the two threads share no cache line */
-
-	struct job job;
-	size_t batch_frames; /* 1 for a pipe, whose next line may be long in coming */
-	struct log_batch *current;
-	size_t given;
+	size_t start, end; /* of what has not been taken from the buffer */
+	bool in_long_line;
+	char buffer[LOG_BUFFER_BYTES + 1];
 };
 
 /* Whether a file that begins with @head may be text. */
-bool firewall_log_may_begin(const uint8_t *head, size_t size_bytes);
+bool log_file_may_begin(const uint8_t *head, size_t size_bytes);
 
-/* NULL without memory. Free it before @stream is closed. */
-struct firewall_log *firewall_log_new(const struct stream *stream);
-void firewall_log_free(struct firewall_log *log);
-
-/* Returns CAPTURE_FRAME or CAPTURE_END. */
-int firewall_log_read(struct firewall_log *log, struct capture_frame *frame);
+/* Returns CAPTURE_FRAME, CAPTURE_PAUSE or CAPTURE_END. */
+int log_file_read(struct log_file *log, struct capture_frame *frame);

@@ -7,11 +7,13 @@
 #include <unistd.h>
 
 #include "engine/engine.h"
+#include "events/format.h"
 #include "packet/link.h"
 #include "packet/parse.h"
 #include "policy/site.h"
 #include "policy/zones.h"
 #include "replay/file.h"
+#include "replay/order.h"
 #include "replay/warnings.h"
 #include "sys/clock.h"
 #include "sys/random.h"
@@ -22,6 +24,9 @@
 /* Longer than the engine remembers, and its clock must stay within range whatever a file claims. */
 #define LONGEST_GAP_NS (2 * DAY_NS)
 #define LAST_TIME_NS (INT64_C(1) << 61)
+
+/* Zeek writes a connection that failed after five minutes at most. */
+#define LATEST_LINE_NS (10 * MINUTE_NS)
 
 #define BATCH 128
 #define LOOKAHEAD 8
@@ -44,13 +49,8 @@ struct replay {
 	size_t count;
 	struct probe batch[BATCH]; /* all within a millisecond, which is the engine's resolution */
 
-	/* A log's lines are too far apart in time for batches, so they wait here to be prefetched.
-	 */
-	struct logged {
-		int64_t time_ns;
-		struct probe probe;
-	} ahead[LOOKAHEAD];
-	size_t ahead_first, ahead_count;
+	struct order order; /* the probes from logs that have not been judged */
+	bool warned_of_order;
 };
 
 static void clear_progress(struct replay *replay)
@@ -132,88 +132,171 @@ static void add_to_batch(struct replay *replay, const struct probe *probe)
 		judge_batch(replay);
 }
 
-static void catch_up(struct replay *replay, size_t left)
-{
-	for (; replay->ahead_count > left; replay->ahead_count--) {
-		const struct logged *next = &replay->ahead[replay->ahead_first++ % LOOKAHEAD];
-
-		move_clock(replay, next->time_ns);
-		add_to_batch(replay, &next->probe);
-	}
-}
-
-static void take_logged(struct replay *replay, struct probe probe, int64_t time_ns)
-{
-	probe.path = PATH_CLOSED;
-	engine_prefetch(replay->engine, &probe);
-	catch_up(replay, LOOKAHEAD - 1);
-	replay->ahead[(replay->ahead_first + replay->ahead_count++) % LOOKAHEAD] =
-		(struct logged){ time_ns, probe };
-}
-
-static enum link_payload take_frame(struct replay *replay, const struct capture_frame *frame)
-{
-	struct cursor packet = { frame->bytes, frame->size_bytes };
-	enum link_payload payload = link_strip(frame->linktype, &packet);
-	struct probe probe;
-
-	if (!frame->refused)
-		move_clock(replay, frame->time_ns);
-	replay->summary.packets++;
-	replay->summary.ip_packets += payload == LINK_IP || payload == LINK_IP_TO_GROUP;
-	if (payload != LINK_IP)
-		return payload;
-	enum parse_result result = packet_parse(packet, &probe);
-
-	replay->summary.malformed += result == PARSE_MALFORMED;
-	replay->warnings.malformed += result == PARSE_MALFORMED;
-	if (result != PARSE_PROBE)
-		return payload;
-	probe.path = PATH_RECORDED;
-	site_locate(&replay->site, &probe);
-	if (replay->zones.count)
-		probe.zone = zones_find(&replay->zones, &probe);
-	if (frame->refused)
-		take_logged(replay, probe, frame->time_ns);
-	else
-		add_to_batch(replay, &probe);
-	return payload;
-}
-
 static void warn(struct replay *replay, const struct error *warning)
 {
 	clear_progress(replay);
 	fprintf(stderr, PACKAGE ": warning: %s\n", warning->text);
 }
 
+/* The engine sees an answered connection as it sees a routed one: the request, then the reply. */
+static void judge_logged(struct replay *replay, int64_t time_ns, const struct probe *probe)
+{
+	move_clock(replay, time_ns);
+	add_to_batch(replay, probe);
+	if (probe->path != PATH_ROUTED)
+		return;
+	struct probe reply = *probe;
+
+	reply.source = probe->destination;
+	reply.destination = probe->source;
+	reply.source_port = probe->port;
+	reply.port = probe->source_port;
+	reply.kind = probe->kind == KIND_UDP ? KIND_UDP : KIND_ACCEPTANCE;
+	reply.path = PATH_REPLY;
+	add_to_batch(replay, &reply);
+}
+
+/* An answered connection may be written hours after its start, and does no harm by that. */
+static void check_order(struct replay *replay, int64_t time_ns, const struct probe *probe)
+{
+	struct error warning;
+
+	if (replay->warned_of_order || probe->path != PATH_CLOSED ||
+	    replay->summary.last_ns - time_ns <= LATEST_LINE_NS)
+		return;
+	replay->warned_of_order = true;
+	error_set(
+		&warning, 0,
+		"a line of %s comes too long after one of %s to be put in time order, so the results may be wrong; give the lines oldest first",
+		time_text(time_ns).text, time_text(replay->summary.last_ns).text);
+	warn(replay, &warning);
+}
+
+/* Judges the earliest of the probes that wait in the order, until @left are left. */
+static int catch_up(struct replay *replay, size_t left, struct error *error)
+{
+	struct order *order = &replay->order;
+	size_t count = order->count - left;
+
+	if (order_sort(order))
+		return error_system(error, -ENOMEM, "cannot sort the lines");
+	for (size_t i = 0; i < count; i++) {
+		/* A log's lines are too far apart in time for the engine to prefetch a batch. */
+		if (i + 2 * LOOKAHEAD < count) {
+			__builtin_prefetch(order_probe(order, i + 2 * LOOKAHEAD));
+			engine_prefetch(replay->engine, order_probe(order, i + LOOKAHEAD));
+		}
+		check_order(replay, order->keys[i].time_ns, order_probe(order, i));
+		judge_logged(replay, order->keys[i].time_ns, order_probe(order, i));
+	}
+	order_remove(order, count);
+	judge_batch(replay);
+	return 0;
+}
+
+/* Counts a packet by what its parser said, and returns whether it is a probe to be judged. */
+static bool locate(struct replay *replay, enum parse_result result, struct probe *probe)
+{
+	replay->summary.malformed += result == PARSE_MALFORMED;
+	replay->warnings.malformed += result == PARSE_MALFORMED;
+	if (result != PARSE_PROBE)
+		return false;
+	probe->path = PATH_RECORDED;
+	site_locate(&replay->site, probe);
+	if (replay->zones.count)
+		probe->zone = zones_find(&replay->zones, probe);
+	return true;
+}
+
+static int take_logged(struct replay *replay, const struct capture_frame *frame,
+                       struct error *error)
+{
+	const struct logged_packet *packet = frame->logged;
+	struct order *order = &replay->order;
+	struct probe probe;
+
+	replay->summary.ip_packets++;
+	replay->summary.shows_answers |= packet->is_connection;
+	file_warnings_add_frame(&replay->warnings, frame, LINK_IP, error);
+	if (!locate(replay, logged_packet_parse(packet, &probe), &probe))
+		return 0;
+	probe.path = packet->answered ? PATH_ROUTED : PATH_CLOSED;
+	if (!replay->site.networks.count) {
+		probe.local = packet->local;
+		probe.outward = packet->outward;
+	}
+	if (order_add(order, frame->time_ns, &probe))
+		return error_system(error, -ENOMEM, "%s: cannot keep the lines",
+		                    replay->warnings.name);
+	if (order->count >= ORDER_WINDOW && !order_runs_backward(order))
+		return catch_up(replay, ORDER_WINDOW / 2, error);
+	return 0;
+}
+
+static void take_captured(struct replay *replay, const struct capture_frame *frame,
+                          struct error *warning)
+{
+	struct cursor packet = { frame->bytes, frame->size_bytes };
+	enum link_payload payload = link_strip(frame->linktype, &packet);
+	struct probe probe;
+
+	move_clock(replay, frame->time_ns);
+	replay->summary.ip_packets += payload == LINK_IP || payload == LINK_IP_TO_GROUP;
+	if (payload == LINK_IP && locate(replay, packet_parse(packet, &probe), &probe))
+		add_to_batch(replay, &probe);
+	if (file_warnings_add_frame(&replay->warnings, frame, payload, warning))
+		warn(replay, warning);
+}
+
+/* Returns CAPTURE_END, CAPTURE_TRUNCATED or a failure. */
+static int read_frames(struct replay *replay, struct capture_file *file, struct error *error)
+{
+	/* A pipe may be a live capture, whose next packet is long in coming. */
+	bool live = capture_file_percent(file) < 0;
+	struct capture_frame frame;
+	int status = 0;
+
+	while (!status) {
+		int result = capture_file_read(file, &frame, error);
+
+		if (result == CAPTURE_PAUSE) {
+			status = order_runs_backward(&replay->order) ? 0
+			                                             : catch_up(replay, 0, error);
+			continue;
+		}
+		if (result != CAPTURE_FRAME)
+			return result;
+		if (frame.logged)
+			status = take_logged(replay, &frame, error);
+		else
+			take_captured(replay, &frame, error);
+		if (live)
+			judge_batch(replay);
+		if (++replay->summary.packets % PROGRESS_PACKETS == 0)
+			show_progress(replay, file);
+	}
+	return status;
+}
+
 static int read_file(struct replay *replay, const char *path, struct error *error)
 {
 	struct file_warnings *warnings = &replay->warnings;
-	struct capture_frame frame;
 	struct capture_file *file;
 	int status = capture_file_open(&file, path, error);
 
 	if (status)
 		return status;
-	/* A pipe may be a live capture, whose next packet is long in coming. */
-	bool live = capture_file_percent(file) < 0;
+	const uint64_t *lines = capture_file_lines(file);
 
-	*warnings = (struct file_warnings){ strcmp(path, "-") ? path : "standard input",
-		                            warnings->latest_ns, capture_file_lines(file) };
-	while ((status = capture_file_read(file, &frame, error)) == CAPTURE_FRAME) {
-		if (file_warnings_add_frame(warnings, &frame, take_frame(replay, &frame), error))
-			warn(replay, error);
-		if (live) {
-			catch_up(replay, 0);
-			judge_batch(replay);
-		}
-		if (warnings->frames % PROGRESS_PACKETS == 0)
-			show_progress(replay, file);
-	}
-	catch_up(replay, 0);
-	replay->summary.shows_answers |= !warnings->is_log;
-	for (int kind = 0; kind < LOG_PACKET && warnings->is_log; kind++)
-		replay->summary.skipped[kind] += capture_file_lines(file)[kind];
+	*warnings = (struct file_warnings){ .name = strcmp(path, "-") ? path : "standard input",
+		                            .latest_ns = warnings->latest_ns,
+		                            .is_log = lines };
+	replay->summary.shows_answers |= !lines;
+	status = lines ? 0 : catch_up(replay, 0, error);
+	if (!status)
+		status = read_frames(replay, file, error);
+	for (int kind = 0; kind < LOG_PACKET && lines; kind++)
+		replay->summary.skipped[kind] += lines[kind];
 	capture_file_close(file);
 	if (status < 0)
 		return status;
@@ -223,6 +306,23 @@ static int read_file(struct replay *replay, const char *path, struct error *erro
 	if (status > 0)
 		warn(replay, error);
 	return MIN(status, 0);
+}
+
+/* A log that has just been rotated is empty. That is a failure only if all files are. */
+static int read_files(struct replay *replay, char *const *paths, size_t count, struct error *error)
+{
+	struct dated_file *files = order_files(paths, count);
+	int status = files ? 0 : error_system(error, -ENOMEM, "cannot sort the files");
+
+	for (size_t i = 0, empty = 0; i < count && !status; i++) {
+		status = read_file(replay, files[i].path, error);
+		if (status == -ENODATA && ++empty < count)
+			status = 0;
+	}
+	free(files);
+	int last_status = catch_up(replay, 0, error);
+
+	return last_status ? last_status : status;
 }
 
 static void warn_of_count(struct replay *replay, uint64_t count, const char *what)
@@ -275,13 +375,13 @@ int replay_files(const struct replay_setup *setup, char *const *paths, size_t co
 	int status = start(&replay, error);
 
 	if (!status) {
-		for (size_t i = 0; i < count && !status; i++)
-			status = read_file(&replay, paths[i], error);
+		status = read_files(&replay, paths, count, error);
 		finish(&replay);
 	}
 	*summary = replay.summary;
 	engine_free(replay.engine);
 	zones_free(&replay.zones);
+	order_free(&replay.order);
 	/* A bad file is no wrong usage. */
 	return status == -EINVAL ? -EIO : status;
 }

@@ -4,7 +4,7 @@
 #include "base/prefix_set.h"
 #include "config/config.h"
 #include "engine/verdict.h"
-#include "packet/log_line.h"
+#include "replay/logs/packet.h"
 
 struct replay_setup {
 	const struct config *config;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,12 +10,14 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "sys/clock.h"
+
 #define BUFFER_BYTES (128 << 10)
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 /* Not gzread(), which waits for a full buffer and so would hold back packets from a live pipe. */
 struct source {
-	struct stream stream;
+	struct stream stream; /* first, so that it leads to the rest */
 	int fd;
 	size_t head_given_bytes;
 	bool between_members;
@@ -100,6 +103,20 @@ static ssize_t source_read(void *cookie, char *buffer, size_t size_bytes)
 	memcpy(buffer, source->stream.head + source->head_given_bytes, size_bytes);
 	source->head_given_bytes += size_bytes;
 	return (ssize_t)size_bytes;
+}
+
+size_t stream_read(struct stream *stream, char *buffer, size_t size_bytes)
+{
+	return source_read((struct source *)stream, buffer, size_bytes);
+}
+
+bool stream_wait(struct stream *stream, int64_t due_ns)
+{
+	const struct source *source = (struct source *)stream;
+	struct pollfd input = { .fd = source->fd, .events = POLLIN };
+
+	return stream->size_bytes || source->zlib.avail_in ||
+	       poll(&input, 1, clock_timeout_ms(due_ns));
 }
 
 static int source_close(void *cookie)

@@ -12,7 +12,7 @@
 #define STREAM_HEAD_BYTES 24
 
 struct stream {
-	FILE *file; /* for one thread at a time */
+	FILE *file;
 	bool gzipped;
 
 	/* The first bytes, for a look ahead. The file begins with them, and with any change made.
@@ -26,8 +26,14 @@ struct stream {
 
 	time_t written;      /* when the file was last changed; for a pipe, now */
 	uint64_t size_bytes; /* as stored; 0 if unknown */
-	_Atomic uint64_t read_bytes;
+	uint64_t read_bytes;
 };
 
 /* "-" is standard input, which stays open. fclose() of the file frees the whole stream. */
 int stream_open(struct stream **stream, const char *path, struct error *error);
+
+/* In place of reading the file: gives what is at hand, and 0 at the end or after a fault. */
+size_t stream_read(struct stream *stream, char *buffer, size_t size_bytes);
+
+/* Waits until stream_read() has something to give, or fails at the steady time @due_ns. */
+bool stream_wait(struct stream *stream, int64_t due_ns);

@@ -24,8 +24,8 @@ bool file_warnings_add_frame(struct file_warnings *warnings, const struct captur
 		warnings->other_ethertype = ethernet ? load_be16(frame->bytes + 2 * ETH_ALEN) : 0;
 	}
 
-	/* Within the wait for an answer, the order changes no verdict. A log has no answers. */
-	if (frame->refused)
+	/* Within the wait for an answer, the order changes no verdict. A log gets sorted. */
+	if (frame->logged)
 		return false;
 	if (warnings->latest_ns - frame->time_ns <= ANSWER_WAIT_NS) {
 		warnings->latest_ns = MAX(warnings->latest_ns, frame->time_ns);
@@ -86,8 +86,10 @@ int file_warnings_end(const struct file_warnings *warnings, struct error *error)
 			"%s: no line has a time that can be read, so all packets were judged as if they came at once; 'journalctl -k -o short-iso' and plain 'dmesg' write such times",
 			warnings->name);
 	else if (warnings->is_log)
-		error_set(error, 0, "%s: no line shows a packet that the firewall refused",
-		          warnings->name);
+		error_set(
+			error, 0,
+			"%s: no line shows a packet that a firewall refused, or a connection that Zeek saw",
+			warnings->name);
 	else if (of[LINK_ENCRYPTED])
 		error_set(
 			error, 0,

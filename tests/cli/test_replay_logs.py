@@ -2,16 +2,23 @@
 
 import calendar
 import gzip
+import json
 import os
+import select
+import subprocess
 import time
+from datetime import datetime, timedelta
 
 import pytest
+
+from tools.program import PATIENCE_S, SCANWARD
 
 SCANNER, SCANNER6, HOST, HOST6 = "203.0.113.22", "2001:db8:1::5", "192.0.2.10", "2001:db8::10"
 MAC = "02:00:00:00:00:02:02:00:00:00:00:01:08:00"
 START_S = calendar.timegm((2023, 12, 31, 23, 59, 55))
 UNRELATED = ["sshd[7]: Accepted publickey for root from 192.0.2.66 port 4000 ssh2",
-             "kernel: usb 1-1: LOGIN=1 SRC=none", "", "x" * 20_000, "crash \0\0\0\0"]
+             "a,b,c,d,e,f,g,h,i,j,k",
+             "kernel: usb 1-1: LOGIN=1 SRC=none", "x" * 300_000, "crash \0\0\0\0"]
 
 
 @pytest.fixture(autouse=True)
@@ -103,14 +110,81 @@ def test_saved_in_other_ways(replay_log, pack):
     assert [(scan["source"], scan["seconds"]) for scan in result.events("scan")] == [(SCANNER6, 9)]
 
 
-@pytest.mark.parametrize("count", [4095, 4096, 4097, 3 * 4096])
-def test_no_line_is_lost_or_moved_between_batches(replay_log, scanward, defaults, count):
-    sources = [f"240.{n // 256}.{n % 256}.1" for n in range(count)]
-    text = syslog(fields(23, source) for source in sources)
+def results(result):
+    """What does not depend on how a log was saved."""
+    return [{name: value for name, value in event.items() if name != "scan_id"}
+            for event in map(json.loads, result.stdout.splitlines())], result.stderr
 
-    for result in replay_log(text), scanward("replay", "-", "--json", *defaults,
-                                             stdin=text.encode()):
-        assert [event["source"] for event in result.events("suspect")] == sources
+
+# A scan within one second, which has only the order of its lines, and one client's rare mistakes.
+STORY = ([f"{stamp('%b %e %T', -86400 * n)} web kernel: {fields(700 + n, '198.51.100.7')}"
+          for n in range(40, 0, -2)]
+         + [f"{stamp('%b %e %T', 9)} web kernel: {fields(601 + n)}" for n in range(12)])
+SAVED = {
+    "newest-first": "\n".join(STORY[::-1]),
+    "joined-newest-first": "\n".join(STORY[15:] + STORY[5:15] + STORY[:5]),
+    "cr": "\r".join(STORY) + "\r",
+    "crlf-and-empty-lines": "\r\n\r\n".join(STORY),
+    "nuls-at-the-start": "\0" * 300_000 + "\n".join(STORY),
+    "nuls-before-each-line": "\n\0\0\0".join(STORY),
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_a_log_gives_the_plain_logs_result(replay_log, text):
+    plain = replay_log("\n".join(STORY) + "\n")
+    assert plain.scanners == {SCANNER} and not plain.stderr
+    assert results(replay_log(text)) == results(plain)
+
+
+def test_newest_first_from_a_pipe_and_in_any_notation(scanward, defaults):
+    for pattern in "{day:%FT%T}+0000", "Monat{day:%m} {day:%d %T}", "[{uptime}.000000]":
+        lines = [pattern.format(day=datetime(2023, 1, 20) + timedelta(n), uptime=86400 * n)
+                 + f" web kernel: {fields(601 + n)}\n" for n in range(25)]
+        forward, backward = (scanward("replay", "-", "--json", *defaults,
+                                      stdin="".join(each).encode())
+                             for each in (lines, lines[::-1]))
+        assert not forward.scanners and not backward.scanners and not backward.stderr
+
+
+def test_times_since_the_start_go_on_over_a_restart(replay_log):
+    boot = "".join(f"[{900 * n}.000000] {fields('{}')}\n" for n in range(5))
+    assert not replay_log((boot * 3).format(*range(601, 616))).scanners
+
+
+def test_rotated_files_in_any_order_and_empty_ones(scanward, defaults, tmp_path):
+    files = {"ufw.log": b"", "ufw.log.1": "\n".join(STORY[25:]).encode(),
+             "ufw.log.2.gz": gzip.compress("\n".join(STORY[:25]).encode()),
+             "ufw.log.3.gz": gzip.compress(b""), "ufw.log.4": bytes(99)}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+
+    result = scanward("replay", *files, "--json", *defaults)
+    assert result.scanners == {SCANNER} and not result.stderr
+    assert "ufw.log: the file is empty" in scanward("replay", "ufw.log", *defaults, status=1).stderr
+
+
+def test_a_log_too_long_to_be_sorted_at_once(replay_log):
+    """One client that fails every three hours, among lines that prove nothing."""
+    def line(n):
+        return f"{START_S + 4 * n}.0 " + (fields(601 + n // 2700) if n % 2700 == 0 else
+                                          "IN=a OUT= SRC=240.0.0.1 DST=240.0.1.1 LEN=20 PROTO=4")
+    lines = [line(n) for n in range(300_000)]
+
+    for text in lines, lines[::-1]:
+        result = replay_log("\n".join(text))
+        assert (result.summary["packets"], result.scanners, result.stderr) == (300_000, set(), "")
+    assert "oldest first" in replay_log("\n".join(lines[9000:] + lines[:9000])).stderr
+
+
+def test_a_log_that_still_grows_is_judged_as_it_comes(defaults, tmp_path):
+    with subprocess.Popen([SCANWARD, "replay", "-", "--json", *defaults], cwd=tmp_path, text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(syslog(fields(601 + n, flags="FIN") for n in range(3)))
+        process.stdin.flush()
+        assert select.select([process.stdout], [], [], PATIENCE_S)[0]
+        assert json.loads(process.stdout.readline())["source"] == SCANNER
+        process.communicate()
 
 
 def test_allowed_audited_and_outgoing_lines_are_skipped(replay_log):
@@ -129,15 +203,20 @@ def test_allowed_audited_and_outgoing_lines_are_skipped(replay_log):
     ("Allow-Dropbear: ", True), ("accept notebook: ", True), ("FWACCEPT ", True),
     ("wan pass: ", True), ("x" * 300 + " allowed ", True), ("ssh-password-guess: ", False),
     ("bypass-attempt: ", False), ("NotAllowed: ", False), ("AUDIT_DROPPED ", False),
-    ("NOTALLOWED: ", False), ("FWDROP_AUDIT ", False), ("Dropping, audited: ", False)])
+    ("NOTALLOWED: ", False), ("FWDROP_AUDIT ", False), ("Dropping, audited: ", False),
+    ("net_dnat DNAT ", True), ("block-fw ACCEPT ", True), ("Shorewall:loc_dnat:REDIRECT:", True),
+    ("block_dnat DNAT ", True), ("filter_IN_drop_ACCEPT: ", True), ("allow-fw DROP ", False),
+    ("DROP_DNAT ", False), ("drop, do not accept ", False), ("blocked by allowlist ", False)])
 def test_a_prefix_is_read_by_its_words(replay_log, prefix, allowed):
     assert replay_log(syslog([fields(23)], prefix)).summary["skipped_allowed"] == allowed
 
 
 @pytest.mark.parametrize("lines, dates", [
     (["Oct 28", "Jan  1"], ["2023-10-28", "2024-01-01"]),
-    (["Jan  1", "Dec 31", "Jan  1"], ["2024-01-01", "2023-12-31", "2024-01-01"]),
-    (["Dec  2", "Oct 29"], ["2023-12-02", "2023-10-29"]),
+    (["Jan  1", "Dec 31", "Jan  1"], ["2023-12-31", "2024-01-01", "2024-01-01"]),
+    (["Dec  2", "Oct 29"], ["2023-10-29", "2023-12-02"]),
+    (["Jan  1", "Oct 29"], ["2023-10-29", "2024-01-01"]),
+    (["Jän  1", "Dez 31", "Dez 30"], ["2023-12-30", "2023-12-31", "2024-01-01"]),
     (["Dez 28", "Jän  1"], ["2023-12-28", "2024-01-01"]),
     (["12月 28", "1月 01"], ["2023-12-28", "2024-01-01"]),
     (["Dec 28", "    Not Before: Mar 15 12:00:00 2021 GMT\nDec 29"], ["2023-12-28", "2023-12-29"]),

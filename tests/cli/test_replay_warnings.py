@@ -40,7 +40,9 @@ def test_files_in_the_wrong_order(scanward, defaults, tmp_path):
     (tmp_path / "late").write_bytes(pcap(paced([ping(HOST, SCANNER)], start_s=60)))
 
     assert not scanward("replay", "early", "late", *defaults).stderr
-    assert "early: packet 1 " in scanward("replay", "late", "early", *defaults).stderr
+    assert not scanward("replay", "late", "early", *defaults).stderr
+    assert "early: packet 1 " in scanward("replay", "-", "early", *defaults,
+                                          stdin=(tmp_path / "late").read_bytes()).stderr
 
 
 @pytest.mark.parametrize("data, status, cause, remedy", [

@@ -324,7 +324,7 @@ TEST(what_is_no_capture_is_named)
 	static const struct {
 		const char *bytes, *says;
 	} cases[] = {
-		{ "", "empty" },
+		{ "\xff\xfeJ", "iconv" },
 		{ "12:00:00 IP 192.0.2.1.1 > 192.0.2.2.80", "not a pcap or pcapng file" },
 		{ "\xd4\xc3\xb2\xa1\x02", "ends inside its header" },
 		{ "\x1f\x8b\x08", "ends inside its header" },

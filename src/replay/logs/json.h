@@ -1,0 +1,14 @@
+/*
+ * Picks members from a line of flat JSON, in place. Building the whole object, as jansson does,
+ * takes ten times as long as all else that is done with a line.
+ */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * @names have their quotes. Each of @values becomes the member's text, without quotes and with its
+ * escapes as they are, or NULL if it is absent or cut off. It is quickest if the order is the
+ * line's.
+ */
+void json_line_pick(char *line, const char *const *names, size_t count, char **values);

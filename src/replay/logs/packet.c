@@ -1,0 +1,135 @@
+#include "replay/logs/packet.h"
+
+#include <arpa/inet.h>
+#include <netinet/ip6.h>
+#include <netinet/tcp.h>
+#include <netinet/udp.h>
+
+#define LONGEST_TCP_HEADER_BYTES 60
+#define TRACEROUTE_FIRST_PORT 33434
+#define TRACEROUTE_PORTS 256
+
+struct headers {
+	uint8_t bytes[sizeof(struct ip6_hdr) + sizeof(struct tcphdr)];
+	size_t size_bytes;
+};
+
+static bool read_address(int family, const char *text, struct addr *address)
+{
+	uint8_t bytes[sizeof(struct in6_addr)];
+
+	if (inet_pton(family, text, bytes) != 1)
+		return false;
+	*address =
+		addr_from_bytes(bytes, family == AF_INET ? sizeof(struct in_addr) : sizeof(bytes));
+	/* A mapped address would put the blame on an IPv4 host. */
+	return addr_is_v4(*address) == (family == AF_INET);
+}
+
+bool logged_packet_set_addresses(struct logged_packet *packet, const char *source,
+                                 const char *destination)
+{
+	int family = strchr(source, ':') ? AF_INET6 : AF_INET;
+
+	return read_address(family, source, &packet->source) &&
+	       read_address(family, destination, &packet->destination);
+}
+
+void logged_packet_set_ip_bytes(struct logged_packet *packet, uint64_t ip_bytes)
+{
+	size_t header_bytes =
+		addr_is_v4(packet->source) ? sizeof(struct ip) : sizeof(struct ip6_hdr);
+
+	packet->transport_bytes = MIN(ip_bytes - MIN(ip_bytes, header_bytes), IP_MAXPACKET);
+}
+
+bool logged_packet_seems_broadcast(const struct logged_packet *packet)
+{
+	return addr_is_v4(packet->source) && packet->destination.low == (packet->source.low | 0xff);
+}
+
+void logged_packet_guess_ttl(struct logged_packet *packet)
+{
+	if (packet->protocol == IPPROTO_UDP &&
+	    (unsigned)packet->port - TRACEROUTE_FIRST_PORT < TRACEROUTE_PORTS)
+		packet->ttl = 1;
+}
+
+static void append(struct headers *headers, const void *header, size_t size_bytes)
+{
+	memcpy(headers->bytes + headers->size_bytes, header, size_bytes);
+	headers->size_bytes += size_bytes;
+}
+
+static void append_ipv4(struct headers *headers, const struct logged_packet *packet)
+{
+	struct ip ip = { .ip_v = 4,
+		         .ip_hl = sizeof(ip) / 4,
+		         .ip_len = htons(MIN(sizeof(ip) + packet->transport_bytes, IP_MAXPACKET)),
+		         .ip_id = htons(packet->id),
+		         .ip_off = htons(packet->fragment),
+		         .ip_ttl = packet->ttl,
+		         .ip_p = packet->protocol,
+		         .ip_src.s_addr = htonl(packet->source.low),
+		         .ip_dst.s_addr = htonl(packet->destination.low) };
+
+	append(headers, &ip, sizeof(ip));
+}
+
+static void append_ipv6(struct headers *headers, const struct logged_packet *packet)
+{
+	struct ip6_hdr ip = { 0 };
+
+	ip.ip6_vfc = 6 << 4;
+	ip.ip6_plen = htons(MIN(packet->transport_bytes, IP_MAXPACKET));
+	ip.ip6_nxt = packet->protocol;
+	ip.ip6_hlim = packet->ttl;
+	addr_to_bytes(packet->source, ip.ip6_src.s6_addr);
+	addr_to_bytes(packet->destination, ip.ip6_dst.s6_addr);
+	append(headers, &ip, sizeof(ip));
+}
+
+/* Marks derive the sequence number from the target and the IP ID. This one fits none, nor is 0. */
+static uint32_t unmarked_sequence(const struct logged_packet *packet)
+{
+	return 0xe0000000 | (uint16_t) ~(packet->destination.low ^ packet->port ^ packet->id);
+}
+
+/* A SYN has no data, so the rest of its length is options. Which they are is not known. */
+static void append_tcp(struct headers *headers, const struct logged_packet *packet)
+{
+	struct tcphdr tcp = {
+		.th_sport = htons(packet->source_port),
+		.th_dport = htons(packet->port),
+		.th_seq =
+			htonl(packet->has_sequence ? packet->sequence : unmarked_sequence(packet)),
+		.th_off = MIN(packet->transport_bytes, LONGEST_TCP_HEADER_BYTES) / 4,
+		.th_flags = packet->tcp_flags,
+		.th_win = htons(packet->window),
+	};
+
+	append(headers, &tcp, sizeof(tcp));
+}
+
+enum parse_result logged_packet_parse(const struct logged_packet *packet, struct probe *probe)
+{
+	struct udphdr udp = { .uh_sport = htons(packet->source_port),
+		              .uh_dport = htons(packet->port) };
+	struct headers headers = { .size_bytes = 0 };
+
+	if (packet->for_group)
+		return PARSE_IGNORED;
+	if (!packet->is_whole)
+		return PARSE_MALFORMED;
+	if (addr_is_v4(packet->source))
+		append_ipv4(&headers, packet);
+	else
+		append_ipv6(&headers, packet);
+	if (packet->protocol == IPPROTO_TCP)
+		append_tcp(&headers, packet);
+	else if (packet->protocol == IPPROTO_UDP)
+		append(&headers, &udp, sizeof(udp));
+	else
+		append(&headers, &packet->icmp_type, sizeof(packet->icmp_type));
+	return packet_parse((struct cursor){ headers.bytes, headers.size_bytes }, probe);
+}
