@@ -17,6 +17,7 @@ unit_tests = \
 	tests/unit/gate_test \
 	tests/unit/blocks_test \
 	tests/unit/link_test \
+	tests/unit/logs_test \
 	tests/unit/parse_test \
 	tests/unit/prefixes_test \
 	tests/unit/events_test \

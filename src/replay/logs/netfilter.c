@@ -80,7 +80,7 @@ static bool has_transport(const struct fields *fields, uint8_t protocol)
 	case IPPROTO_ICMPV6:
 		return fields->TYPE;
 	default:
-		return true;
+		return protocol || *fields->PROTO == '0';
 	}
 }
 
