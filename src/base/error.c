@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
+
 PRINTF_LIKE(3, 0)
 static void compose(struct error *error, const char *cause, const char *format, va_list args)
 {
@@ -12,8 +14,7 @@ static void compose(struct error *error, const char *cause, const char *format, 
 	if (cause && snprintf(error->text + used, sizeof(error->text) - used, ": %s", cause) < 0)
 		error->text[used] = '\0';
 	for (char *c = error->text; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == '\x7f')
-			*c = '?';
+		memset(c, '?', text_control_bytes(c));
 }
 
 int error_set(struct error *error, int code, const char *format, ...)

@@ -43,12 +43,11 @@ static int open_history(sqlite3 **db, struct error *error)
 int command_history(struct arguments *arguments, struct error *error)
 {
 	unsigned format = arguments->given & (OPTION_JSON | OPTION_CSV);
-	struct history_query query = { .since_ms = arguments->since_ns / MILLISECOND_NS };
+	struct history_query query = { .since_ms = arguments->since_ns / MILLISECOND_NS,
+		                       .until_ms = arguments->until_ns / MILLISECOND_NS,
+		                       .events = arguments->events };
 	struct prefix source;
 	sqlite3 *db;
-
-	if (format == (OPTION_JSON | OPTION_CSV))
-		return error_set(error, -EINVAL, "history takes --json or --csv, not both");
 	int status = arguments->operand_count
 	                     ? read_one_address(arguments->operands, &source, error)
 	                     : 0;

@@ -2,16 +2,19 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "events/format.h"
 
 static const char *const columns[] = { "time",      "event",   "source", "reason",  "kind",
 	                               "probes",    "seconds", "tool",   "targets", "reached",
 	                               "interface", "mac",     "zone",   "scan_id", "host",
-	                               "comment",   "message" };
+	                               "comment",   "message", "target", "service", "process",
+	                               "label" };
 
 void event_write_json(void *out, const char *line)
 {
-	fprintf(out, "%s\n", line);
+	text_write_printable(out, line);
+	fputc('\n', out);
 }
 
 void event_write_text(void *out, const char *line)
@@ -25,8 +28,10 @@ void event_write_text(void *out, const char *line)
 	json_object_del(event, "host");
 	char *text = time ? event_syslog(event) : NULL;
 
-	if (text)
-		fprintf(out, "%s\n", text);
+	if (text) {
+		text_write_printable(out, text);
+		fputc('\n', out);
+	}
 	free(text);
 	json_decref(event);
 }
@@ -44,12 +49,16 @@ static void write_cell(FILE *out, const char *text)
 	bool is_formula = *first && strchr("=+-@\t\r\n", *first);
 
 	if (!is_formula && !strpbrk(text, ",;\"\t\r\n")) {
-		fputs(text, out);
+		text_write_printable(out, text);
 		return;
 	}
 	fputs(is_formula ? "\"'" : "\"", out);
-	for (; *text; text++)
-		fprintf(out, "%s%c", *text == '"' ? "\"" : "", *text);
+	while (*text) {
+		size_t control_bytes = strchr("\t\n", *text) ? 0 : text_control_bytes(text);
+
+		fprintf(out, "%s%c", *text == '"' ? "\"" : "", control_bytes ? '?' : *text);
+		text += MAX(control_bytes, 1);
+	}
 	fputc('"', out);
 }
 

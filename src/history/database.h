@@ -16,8 +16,20 @@ int database_open(sqlite3 **db, const char *path, bool writing, struct error *er
 /* Words the last failure on @db, and returns -EBADMSG if the file is damaged, else -EIO. */
 int database_error(sqlite3 *db, struct error *error);
 
-/* The first column of the first row that @sql gives, or -1. */
-int64_t database_number(sqlite3 *db, const char *sql);
+/* Each runs one statement, and gives -1 if that fails. */
+int64_t database_number(sqlite3 *db, const char *format, ...) PRINTF_LIKE(2, 3); /* the first */
+int database_change(sqlite3 *db, const char *format, ...) PRINTF_LIKE(2, 3);     /* how many rows */
+
+struct coverage {
+	int64_t begins_ms;         /* before it there are manual blocks at most */
+	int64_t complete_since_ms; /* no later event has been lost or deleted */
+};
+
+struct coverage database_coverage(sqlite3 *db);
+
+/* Moves the write-ahead log into the file, as far as readers allow within @wait_ms. */
+bool database_empty_log(sqlite3 *db, int wait_ms);
+int64_t database_log_bytes(const char *path);
 
 /* An address is stored as 16 bytes, IPv4 mapped, so that a prefix is a range. */
 void database_bind_address(sqlite3_stmt *statement, int parameter, struct addr address);

@@ -344,6 +344,9 @@ int report_make(sqlite3 *db, int64_t since_ms, int64_t until_ms, struct owners *
 		&(struct report_input){ next_in_history, statement, sink_host_name().text, true },
 		since_ms, until_ms, owners, report, error);
 
+	if (!status)
+		json_object_set_new(*report, "complete_since",
+		                    time_string(database_coverage(db).complete_since_ms));
 	sqlite3_finalize(statement);
 	return status;
 }

@@ -2,43 +2,42 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <netinet/in.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "events/format.h"
-#include "history/database.h"
+#include "history/retention.h"
 #include "sys/clock.h"
 
 #define RETRY_NS SECOND_NS
 #define STALL_NS (5 * SECOND_NS)
-#define MOST_PRUNED 2000 /* in one transaction */
+#define READER_WAIT_MS 1000
+#define PAGE_BYTES 4096
 
-/* Parts of max_size. The file leaves room for the write-ahead log, its index and a transaction. */
-#define BATCH_SHARE 64
-#define LOG_SHARE 16
-#define FILE_PERCENT 80
-#define RESERVE_BYTES (96 << 10)
-#define LARGEST_BATCH_BYTES (256 << 10)
-#define LARGEST_LOG_PAGES 1000
+/* The log does not follow a file that is moved or copied, so no event stays in it for longer. */
+#define LONGEST_IN_LOG_NS SECOND_NS
 
 struct history_writer {
 	const char *path;
 	_Atomic uint32_t keep_s, max_size_kib;
-	_Atomic uint64_t lost;
+	_Atomic uint64_t lost, trimmed;
+	_Atomic int64_t last_lost_ms;
 	_Atomic int64_t busy_since_ns; /* 0 while it rests */
 	pthread_mutex_t lock;
-	struct error trouble;
+	struct history_state state;
 
 	/* The sink's alone. */
 	sqlite3 *db;
 	sqlite3_stmt *insertion;
+	struct retention retention;
 	struct stat file; /* that is open, or that was found damaged */
-	bool damaged, failing;
-	int log_pages;
-	int64_t retry_ns, prune_ns;
-	size_t batch_events, batch_bytes;
+	bool damaged, failing, log_is_held;
+	uint64_t lost_on_record;
+	int64_t retry_ns, expire_ns;
+	int64_t empty_log_ns; /* NEVER_NS while the log is empty */
+	size_t batch_events;
+	int64_t batch_bytes;
 };
 
 struct history_writer *history_writer_new(const char *path)
@@ -46,7 +45,7 @@ struct history_writer *history_writer_new(const char *path)
 	struct history_writer *writer = calloc(1, sizeof(*writer));
 
 	if (writer) {
-		writer->path = path;
+		writer->path = writer->retention.path = path;
 		pthread_mutex_init(&writer->lock, NULL);
 	}
 	return writer;
@@ -58,32 +57,63 @@ void history_writer_configure(struct history_writer *writer, const struct config
 	writer->max_size_kib = config->history.max_size_kib;
 }
 
-uint64_t history_writer_lost(struct history_writer *writer)
+void history_writer_count(struct history_writer *writer, struct counters *totals)
 {
-	return writer->lost;
+	totals->of[COUNTER_history_lost] = writer->lost;
+	totals->of[COUNTER_history_trimmed] = writer->trimmed;
 }
 
-struct error history_writer_trouble(struct history_writer *writer, int64_t now_ns)
+struct history_state history_writer_state(struct history_writer *writer, int64_t now_ns)
 {
 	int64_t since_ns = writer->busy_since_ns;
 
 	pthread_mutex_lock(&writer->lock);
-	struct error trouble = writer->trouble;
+	struct history_state state = writer->state;
 
 	pthread_mutex_unlock(&writer->lock);
+	state.complete_since_ns =
+		MAX(state.complete_since_ns, writer->last_lost_ms * MILLISECOND_NS);
 	if (since_ns && now_ns - since_ns > STALL_NS)
-		error_set(&trouble, 0, "%s: the disk does not answer", writer->path);
-	if (*trouble.text)
-		error_at(&trouble, 0, "no history is kept");
-	return trouble;
+		error_set(&state.trouble, 0, "no history is kept: %s: the disk does not answer",
+		          writer->path);
+	return state;
 }
 
-static void set_trouble(struct history_writer *writer, const struct error *trouble)
+static void lose(struct history_writer *writer, size_t events)
 {
+	if (events)
+		writer->last_lost_ms = clock_wall_ns() / MILLISECOND_NS;
+	writer->lost += events;
+}
+
+static void miss(void *context)
+{
+	lose(context, 1);
+}
+
+/* After a write that has succeeded. */
+static void publish_state(struct history_writer *writer)
+{
+	const struct retention *retention = &writer->retention;
+	struct history_state state = { database_coverage(writer->db).complete_since_ms *
+		                       MILLISECOND_NS };
+	int64_t days_ahead = retention->date_ahead_ms / (DAY_NS / MILLISECOND_NS);
+
+	if (retention->held_by_disk)
+		error_set(
+			&state.trouble, 0,
+			"the disk is nearly full, so %s cannot grow, and new events push out others",
+			writer->path);
+	if (days_ahead)
+		error_set(&state.remark, 0,
+		          "the date is %" PRId64
+		          " days %s than expected, so old events are kept for now",
+		          imaxabs(days_ahead), days_ahead > 0 ? "later" : "earlier");
+	writer->trimmed = retention->trimmed;
+	writer->failing = false;
 	pthread_mutex_lock(&writer->lock);
-	writer->trouble = *trouble;
+	writer->state = state;
 	pthread_mutex_unlock(&writer->lock);
-	writer->failing = *trouble->text;
 }
 
 static void close_file(struct history_writer *writer)
@@ -97,9 +127,12 @@ static void close_file(struct history_writer *writer)
 /* Nothing more is written to a damaged file, so that it can still be salvaged. */
 static void give_up(struct history_writer *writer, int status, const struct error *error)
 {
-	set_trouble(writer, error);
-	writer->lost += writer->batch_events;
-	writer->batch_events = writer->batch_bytes = 0;
+	pthread_mutex_lock(&writer->lock);
+	error_set(&writer->state.trouble, 0, "no history is kept: %s", error->text);
+	pthread_mutex_unlock(&writer->lock);
+	lose(writer, writer->batch_events);
+	writer->batch_events = 0;
+	writer->failing = true;
 	writer->damaged = status == -EBADMSG;
 	writer->retry_ns = clock_steady_ns() + RETRY_NS;
 	close_file(writer);
@@ -112,6 +145,28 @@ static void fail(struct history_writer *writer)
 	give_up(writer, database_error(writer->db, &error), &error);
 }
 
+/* Returns whether all that was written is in the file itself. A reader is waited for only once. */
+static bool empty_log(struct history_writer *writer)
+{
+	writer->log_is_held =
+		!database_empty_log(writer->db, writer->log_is_held ? 0 : READER_WAIT_MS);
+	writer->empty_log_ns = writer->log_is_held ? clock_steady_ns() + RETRY_NS : NEVER_NS;
+	return !writer->log_is_held;
+}
+
+/* SQLite calls it after each transaction. */
+static int note_log_size(void *context, sqlite3 *db, const char *name, int pages)
+{
+	struct history_writer *writer = context;
+
+	(void)db;
+	(void)name;
+	writer->empty_log_ns = MIN(writer->empty_log_ns, clock_steady_ns() + LONGEST_IN_LOG_NS);
+	if ((int64_t)pages * PAGE_BYTES >= retention_log_bytes(&writer->retention))
+		empty_log(writer);
+	return SQLITE_OK;
+}
+
 static bool is_same_file(const struct history_writer *writer)
 {
 	struct stat named;
@@ -120,13 +175,20 @@ static bool is_same_file(const struct history_writer *writer)
 	       named.st_ino == writer->file.st_ino && named.st_size;
 }
 
-/* The file may have been moved away, or a folder mounted over it. */
+/*
+ * The file may have been moved away, or a folder mounted over it. It is left once it has all of its
+ * log, which a reader may put off.
+ */
 static bool open_file(struct history_writer *writer)
 {
+	static const char insertion[] =
+		"INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 	struct error error;
 
 	if ((writer->db || writer->damaged) && is_same_file(writer))
 		return !writer->damaged;
+	if (writer->db && !empty_log(writer) && sqlite3_errcode(writer->db) == SQLITE_BUSY)
+		return true;
 	close_file(writer);
 	if (!writer->damaged && clock_steady_ns() < writer->retry_ns)
 		return false;
@@ -134,76 +196,64 @@ static bool open_file(struct history_writer *writer)
 
 	stat(writer->path, &writer->file);
 	writer->damaged = false;
+	writer->empty_log_ns = writer->expire_ns = 0;
 	if (status)
 		give_up(writer, status, &error);
-	else if (sqlite3_prepare_v2(
-			 writer->db,
-			 "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", -1,
-			 &writer->insertion, NULL))
+	else if (sqlite3_prepare_v2(writer->db, insertion, -1, &writer->insertion, NULL))
 		fail(writer);
+	else
+		sqlite3_wal_hook(writer->db, note_log_size, writer);
 	return writer->db;
 }
 
-static int64_t max_bytes(const struct history_writer *writer)
+/* Returns whether the file is open, and has room for a transaction. */
+static bool make_room(struct history_writer *writer)
 {
-	return (int64_t)writer->max_size_kib << 10;
-}
+	struct retention *retention = &writer->retention;
+	struct error error;
+	int more = 1;
 
-/* Returns how many events went, or -1. */
-static int remove_events(struct history_writer *writer, const char *order, int64_t before_ms,
-                         int64_t most)
-{
-	char sql[256];
-
-	snprintf(sql, sizeof(sql),
-	         "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time < %" PRId64
-	         " ORDER BY %s LIMIT %" PRId64 ")",
-	         before_ms, order, most);
-	if (sqlite3_exec(writer->db, sql, NULL, NULL, NULL))
-		return -1;
-	int count = sqlite3_changes(writer->db);
-
-	return count && sqlite3_exec(writer->db, "PRAGMA incremental_vacuum", NULL, NULL, NULL)
-	               ? -1
-	               : count;
-}
-
-/* SQLite's own checkpoint would not wait for a reader, and the log would outgrow its share. */
-static int empty_log(void *context, sqlite3 *db, const char *name, int pages)
-{
-	if (pages >= ((struct history_writer *)context)->log_pages)
-		sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-	return SQLITE_OK;
-}
-
-static bool keep_size(struct history_writer *writer)
-{
-	int64_t page_bytes = database_number(writer->db, "PRAGMA page_size");
-	int removed = 1;
-
-	if (page_bytes <= 0)
+	if (!open_file(writer))
 		return false;
-	writer->log_pages = (int)MIN(max_bytes(writer) / LOG_SHARE / page_bytes, LARGEST_LOG_PAGES);
-	sqlite3_wal_hook(writer->db, empty_log, writer);
-	while (removed > 0 && database_number(writer->db, "PRAGMA page_count") * page_bytes >
-	                              max_bytes(writer) / 100 * FILE_PERCENT - RESERVE_BYTES) {
+	retention->max_bytes = (int64_t)writer->max_size_kib << 10;
+	retention->keep_ms = writer->keep_s * INT64_C(1000);
+	while (more > 0) {
 		writer->busy_since_ns = clock_steady_ns();
-		removed = remove_events(writer, "id", INT64_MAX,
-		                        MIN(writer->max_size_kib / 16, MOST_PRUNED));
+		more = retention_make_room(retention, writer->db);
 	}
-	return removed >= 0;
+	if (more < 0) {
+		fail(writer);
+	} else if (retention->log_takes_reserve && !empty_log(writer)) {
+		error_set(
+			&error, 0,
+			"%s: the disk is too full for the write-ahead log, which a reader may be holding",
+			writer->path);
+		give_up(writer, -ENOSPC, &error);
+	}
+	return writer->db;
 }
 
 static void commit(struct history_writer *writer)
 {
-	if (sqlite3_exec(writer->db, "COMMIT", NULL, NULL, NULL)) {
+	uint64_t lost = writer->lost;
+
+	if ((lost > writer->lost_on_record &&
+	     !retention_note_gap(writer->db, writer->last_lost_ms)) ||
+	    sqlite3_exec(writer->db, "COMMIT", NULL, NULL, NULL)) {
 		fail(writer);
 		return;
 	}
-	writer->batch_events = writer->batch_bytes = 0;
-	set_trouble(writer, &(struct error){ "" });
-	if (!keep_size(writer))
+	writer->lost_on_record = lost;
+	writer->batch_events = 0;
+	publish_state(writer);
+}
+
+static bool begin(struct history_writer *writer)
+{
+	writer->batch_bytes = 0;
+	if (make_room(writer) && sqlite3_exec(writer->db, "BEGIN IMMEDIATE", NULL, NULL, NULL))
 		fail(writer);
+	return writer->db;
 }
 
 /* The targets with spaces between, or without their addresses: "23/tcp icmp". */
@@ -267,70 +317,73 @@ static void write_event(void *context, const struct event *event, int64_t wall_n
 	struct history_writer *writer = context;
 
 	writer->busy_since_ns = clock_steady_ns();
-	if (!writer->batch_events && !open_file(writer)) {
-		writer->lost++;
+	if (!writer->batch_events && !begin(writer)) {
+		lose(writer, 1);
 		return;
 	}
 	json_t *object = event_object(event);
 	char *line = event_json(object, wall_ns, sink_host_name().text);
 
-	if (!line) {
-		writer->lost++;
-	} else if ((!writer->batch_events++ &&
-	            sqlite3_exec(writer->db, "BEGIN IMMEDIATE", NULL, NULL, NULL)) ||
-	           !insert(writer->insertion, object, line, wall_ns)) {
+	writer->batch_events++;
+	if (!line)
+		lose(writer, 1);
+	else if (!insert(writer->insertion, object, line, wall_ns) ||
+	         !retention_note_event(&writer->retention, writer->db, event))
 		fail(writer);
-	} else if ((writer->batch_bytes += strlen(line)) >
-	           (size_t)MIN(max_bytes(writer) / BATCH_SHARE, LARGEST_BATCH_BYTES)) {
+	else if ((writer->batch_bytes += (int64_t)strlen(line)) >
+	         retention_batch_bytes(&writer->retention))
 		commit(writer);
-	}
 	free(line);
 	json_decref(object);
 }
 
-/* So that the trouble ends without waiting for the next event. */
-static void try_writing(struct history_writer *writer)
+/* It always writes, and so ends a trouble without waiting for the next event. */
+static void expire(struct history_writer *writer)
 {
-	if (sqlite3_exec(
-		    writer->db,
-		    "BEGIN IMMEDIATE; INSERT INTO events (time, event, json) VALUES (0, '', '');"
-		    "DELETE FROM events WHERE id = last_insert_rowid()",
-		    NULL, NULL, NULL))
+	int more = make_room(writer) ? retention_expire(&writer->retention, writer->db) : 0;
+	int64_t gap_ns = MIN(MAX(writer->keep_s * SECOND_NS / 100, SECOND_NS), HOUR_NS);
+
+	/* So that status soon tells that the date is right again. */
+	if (writer->retention.date_ahead_ms)
+		gap_ns = MIN(gap_ns, MINUTE_NS);
+	writer->expire_ns = clock_steady_ns() + (more ? 0 : gap_ns);
+	if (more < 0)
 		fail(writer);
-	else
+	else if (writer->db && begin(writer))
 		commit(writer);
 }
 
 static int64_t rest(void *context)
 {
 	struct history_writer *writer = context;
-	int64_t keep_ns = writer->keep_s * SECOND_NS, now_ns = clock_steady_ns();
-	int64_t gap_ns = MIN(MAX(keep_ns / 100, SECOND_NS), HOUR_NS);
+	int64_t now_ns = clock_steady_ns();
 
 	writer->busy_since_ns = now_ns;
 	if (writer->batch_events)
 		commit(writer);
-	bool had_file = writer->db;
-
-	if (!had_file && writer->failing && open_file(writer))
-		try_writing(writer);
-	if (had_file && (now_ns >= writer->prune_ns || writer->prune_ns > now_ns + gap_ns) &&
-	    open_file(writer)) {
-		int removed = remove_events(
-			writer, "time", (clock_wall_ns() - keep_ns) / MILLISECOND_NS, MOST_PRUNED);
-
-		writer->prune_ns = removed == MOST_PRUNED ? now_ns : now_ns + gap_ns;
-		if (removed < 0)
-			fail(writer);
-	}
+	if (writer->db ? now_ns >= writer->expire_ns ||
+	                         writer->retention.keep_ms != writer->keep_s * INT64_C(1000)
+	               : writer->failing)
+		expire(writer);
+	if (writer->db && now_ns >= writer->empty_log_ns)
+		empty_log(writer);
 	writer->busy_since_ns = 0;
-	return writer->db ? writer->prune_ns : writer->failing ? now_ns + 2 * RETRY_NS : NEVER_NS;
+	if (writer->db)
+		return MIN(writer->expire_ns, writer->empty_log_ns);
+	return writer->failing ? now_ns + 2 * RETRY_NS : NEVER_NS;
 }
 
 static void end(void *context)
 {
-	close_file(context);
-	free(context);
+	struct history_writer *writer = context;
+
+	/* SQLite would not do so for a file that has been moved. */
+	if (writer->db)
+		empty_log(writer);
+	close_file(writer);
+	free(writer);
 }
 
-const struct sink_calls history_writer_calls = { write_event, rest, end };
+const struct sink_calls history_writer_calls = {
+	.write = write_event, .rest = rest, .end = end, .miss = miss, .takes_details = true
+};

@@ -41,7 +41,7 @@ struct log {
 	size_t count;
 	struct output {
 		struct sink *sink;
-		bool rate_limited;
+		bool rate_limited, takes_details;
 		bool (*is_wanted)(const void *context);
 		void *context;
 		uint64_t missed, told;
@@ -85,7 +85,11 @@ int log_add_sink(struct log *log, const struct sink_calls *calls, void *context,
 
 	if (!sink)
 		return -ENOMEM;
-	log->outputs[log->count++] = (struct output){ sink, is_syslog, is_wanted, context };
+	log->outputs[log->count++] = (struct output){ .sink = sink,
+		                                      .rate_limited = is_syslog,
+		                                      .takes_details = calls->takes_details,
+		                                      .is_wanted = is_wanted,
+		                                      .context = context };
 	return 0;
 }
 
@@ -162,20 +166,31 @@ static enum budget budget_of(const struct event *event)
 	}
 }
 
+static bool goes_to(const struct output *output, const struct event *event)
+{
+	if (event->type == EVENT_REACHED)
+		return output->takes_details;
+	if (event->type == EVENT_SUSPECT && output->rate_limited)
+		return false;
+	return !output->is_wanted || output->is_wanted(output->context);
+}
+
+static bool is_within_rate(struct log *log, const struct event *event)
+{
+	enum budget budget = budget_of(event);
+
+	return bucket_take(&log->buckets[budget], clock_steady_ns(), budgets[budget].interval_ns,
+	                   budgets[budget].burst);
+}
+
 void log_event(void *context, const struct event *event)
 {
 	struct log *log = context;
-	enum budget budget = budget_of(event);
 	int64_t wall_ns = clock_wall_ns();
-	bool for_syslog = event->type != EVENT_SUSPECT;
-	bool within_rate =
-		for_syslog && bucket_take(&log->buckets[budget], clock_steady_ns(),
-	                                  budgets[budget].interval_ns, budgets[budget].burst);
 
 	for (struct output *output = log->outputs; output < log->outputs + log->count; output++)
-		if ((for_syslog || !output->rate_limited) &&
-		    (!output->is_wanted || output->is_wanted(output->context)))
-			output->missed += (output->rate_limited && !within_rate) ||
+		if (goes_to(output, event))
+			output->missed += (output->rate_limited && !is_within_rate(log, event)) ||
 			                  !sink_put(output->sink, event, wall_ns);
 }
 

@@ -28,6 +28,7 @@ struct sink {
 	pthread_cond_t filled;
 	bool started, released, stopping;
 	_Atomic size_t room_bytes;
+	size_t reserved_bytes;
 	STAILQ_HEAD(, record) records;
 };
 
@@ -60,6 +61,7 @@ struct sink *sink_new(const struct sink_calls *calls, void *context, size_t max_
 		sink->calls = calls;
 		sink->context = context;
 		sink->room_bytes = max_bytes;
+		sink->reserved_bytes = max_bytes / 8;
 		pthread_mutex_init(&sink->lock, NULL);
 		pthread_condattr_init(&steady);
 		pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
@@ -129,11 +131,30 @@ int sink_start(struct sink *sink)
 	return status;
 }
 
+bool sink_may_flood(const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_SCAN:
+	case EVENT_SCAN_END:
+	case EVENT_SUSPECT:
+	case EVENT_REACHED:
+	case EVENT_SPARED:
+	case EVENT_WOULD_BLOCK:
+	case EVENT_UNBLOCK:
+		return true;
+	case EVENT_BLOCK:
+		return event->block.origin != ORIGIN_COMMAND;
+	default:
+		return false;
+	}
+}
+
 static bool enqueue(struct sink *sink, const struct event *event, int64_t wall_ns, bool first)
 {
 	size_t event_bytes = event_size_bytes(event),
 	       all_bytes = sizeof(struct record) + event_bytes;
-	struct record *record = all_bytes <= sink->room_bytes ? malloc(all_bytes) : NULL;
+	size_t needed_bytes = all_bytes + (sink_may_flood(event) ? sink->reserved_bytes : 0);
+	struct record *record = needed_bytes <= sink->room_bytes ? malloc(all_bytes) : NULL;
 
 	pthread_mutex_lock(&sink->lock);
 	if (record) {
@@ -149,6 +170,8 @@ static bool enqueue(struct sink *sink, const struct event *event, int64_t wall_n
 	sink->released |= first;
 	pthread_mutex_unlock(&sink->lock);
 	pthread_cond_signal(&sink->filled);
+	if (!record && sink->calls->miss)
+		sink->calls->miss(sink->context);
 	return record != NULL;
 }
 

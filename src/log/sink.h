@@ -5,11 +5,16 @@
 
 struct sink;
 
-/* All are called on the sink's thread. The last two are optional. */
+/* Only write() is required. */
 struct sink_calls {
+	/* On the sink's thread. */
 	void (*write)(void *context, const struct event *event, int64_t wall_ns);
 	int64_t (*rest)(void *context); /* nothing waits; returns when to call it again anyway */
 	void (*end)(void *context);
+
+	void (*miss)(void *context); /* on the caller's thread: an event found no room */
+
+	bool takes_details; /* the events that only the history keeps */
 };
 
 struct host_name {
@@ -30,7 +35,10 @@ int sink_start(struct sink *sink);
 /* Writes @first before all that was kept. */
 void sink_release(struct sink *sink, const struct event *first, int64_t wall_ns);
 
-/* Returns false if there is no room. */
+/* Whether strangers can cause any number of such events. */
+bool sink_may_flood(const struct event *event);
+
+/* Returns false if there is no room. What may flood leaves an eighth of the room to the rest. */
 bool sink_put(struct sink *sink, const struct event *event, int64_t wall_ns);
 
 /* Waits while the reader goes on taking events, and abandons the thread if it is stuck. */

@@ -8,6 +8,8 @@ int queue_init(struct queue *queue, int wake_fd)
 {
 	*queue = (struct queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
 		                 .wake_fd = wake_fd,
+		                 .capacity = QUEUE_CAPACITY,
+		                 .reader = pthread_self(),
 		                 .verdicts = calloc(QUEUE_CAPACITY, sizeof(struct verdict)) };
 	return queue->verdicts ? 0 : -ENOMEM;
 }
@@ -15,6 +17,21 @@ int queue_init(struct queue *queue, int wake_fd)
 void queue_free(struct queue *queue)
 {
 	free(queue->verdicts);
+}
+
+/* Returns whether there is room for one more. */
+static bool grow_if_full(struct queue *queue)
+{
+	if (queue->count < queue->capacity)
+		return true;
+	struct verdict *grown = reallocarray(queue->verdicts, 2 * queue->capacity, sizeof(*grown));
+
+	if (!grown)
+		return false;
+	memcpy(grown + queue->capacity, grown, queue->first * sizeof(*grown));
+	queue->verdicts = grown;
+	queue->capacity *= 2;
+	return true;
 }
 
 uint64_t queue_put(struct queue *queue, const struct verdict *verdict)
@@ -26,8 +43,9 @@ uint64_t queue_put(struct queue *queue, const struct verdict *verdict)
 	pthread_mutex_lock(&queue->lock);
 	bool was_empty = !queue->count;
 
-	if (queue->count < room) {
-		queue->verdicts[(queue->first + queue->count++) % QUEUE_CAPACITY] = *verdict;
+	if (pthread_equal(pthread_self(), queue->reader) ? grow_if_full(queue)
+	                                                 : queue->count < room) {
+		queue->verdicts[(queue->first + queue->count++) % queue->capacity] = *verdict;
 		ticket = ++queue->last_ticket;
 	} else {
 		queue->dropped++;
@@ -53,10 +71,10 @@ size_t queue_take(struct queue *queue, struct verdict *verdicts, size_t capacity
 	size_t taken = MIN(queue->count, capacity);
 
 	for (size_t i = 0; i < taken; i++)
-		verdicts[i] = queue->verdicts[(queue->first + i) % QUEUE_CAPACITY];
+		verdicts[i] = queue->verdicts[(queue->first + i) % queue->capacity];
 	queue->count -= taken;
 	/* A quiet host keeps to the first page. */
-	queue->first = queue->count ? (queue->first + taken) % QUEUE_CAPACITY : 0;
+	queue->first = queue->count ? (queue->first + taken) % queue->capacity : 0;
 	pthread_mutex_unlock(&queue->lock);
 	return taken;
 }

@@ -1,5 +1,8 @@
-/* Verdicts on their way from the workers to the control thread. When it is full it drops and
- * counts. */
+/*
+ * Verdicts on their way from the workers to the control thread. When it is full, a worker's verdict
+ * is dropped and counted. For the control thread's own it grows: that thread ends all open scans at
+ * a stop, and cannot take verdicts meanwhile.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -12,12 +15,13 @@ struct queue {
 	pthread_mutex_t lock; /* held only to copy */
 	int wake_fd;          /* an eventfd, written when the queue ceases to be empty */
 	struct verdict *verdicts;
-	size_t first, count;
+	size_t first, count, capacity;
+	pthread_t reader;
 	uint64_t last_ticket, dropped;
 	_Atomic uint64_t last_settled;
 };
 
-/* Fails with -ENOMEM; queue_free() is due either way. */
+/* On the control thread. Fails with -ENOMEM; queue_free() is due either way. */
 int queue_init(struct queue *queue, int wake_fd);
 void queue_free(struct queue *queue);
 

@@ -1,18 +1,16 @@
 """What the daemon did stays on record: history, why, report and events."""
 
-import contextlib
 import csv
-import functools
 import io
 import json
 import select
 import socket
-import sqlite3
 import subprocess
 import time
 
 import pytest
 
+from net.history import DATABASE, database, history, recorded, trouble
 from net.marks import long, once, one_backend
 from net.network import CLOSED, HOST, NEIGHBOUR, OUTSIDE_MAC, SCANNER, SCANNER6
 from tools.packets import syns
@@ -20,32 +18,7 @@ from tools.program import SCANWARD, installed_paths, wait_for
 
 pytestmark = [once, one_backend]
 
-DATABASE = installed_paths()["State"] / "history.db"
 MANY = [f"198.{18 + n // 250}.{n % 250}.1" for n in range(400)]
-
-
-def history(daemon, *words):
-    output = daemon.command("history", "--json", *words, check=False).stdout
-    return [json.loads(line) for line in output.splitlines()]
-
-
-def recorded(daemon, name, count=1):
-    """Waits until the history has so many events of that name, and returns them."""
-    def found():
-        events = [event for event in history(daemon) if event["event"] == name]
-        return len(events) >= count and events
-    return wait_for(found, f"{count} {name} in the history")
-
-
-@contextlib.contextmanager
-def database(net):
-    db = net.host.call(sqlite3.connect, DATABASE, isolation_level=None)
-    yield functools.partial(net.host.call, db.execute)
-    net.host.call(db.close)
-
-
-def trouble(daemon):
-    return "".join(daemon.status()["troubles"])
 
 
 def test_the_history_has_what_standard_output_had_after_a_stop(daemon):
@@ -64,6 +37,19 @@ def test_since_leaves_out_older_events(daemon):
     assert len(history(daemon, "--since", "1h")) == len(history(daemon))
     time.sleep(1.1)
     assert history(daemon, SCANNER, "--since", "1s") == []
+
+
+def test_until_and_event_leave_out_the_others(daemon, net):
+    daemon.provoke(SCANNER)
+    daemon.provoke(SCANNER6)
+    daemon.stop()
+    with database(net) as execute:
+        execute("UPDATE events SET time = time - 90 * 60000 WHERE source = ?", [SCANNER])
+    assert history(daemon, "--until", "1h") == daemon.events(source=SCANNER)
+    assert history(daemon, "--event", "block") == daemon.events("block")
+    assert history(daemon, "--event=scan", "--event=block", "--since=2h", "--until=1h",
+                   "203.0.113.0/24") == daemon.events("scan", "block", source=SCANNER)
+    assert daemon.command("history", "--event", "blocks", check=False).returncode == 2
 
 
 @pytest.mark.backends("nflog", "packet", "xdp", "nfqueue")
@@ -106,6 +92,23 @@ def test_a_reason_stays_text(daemon, reason):
     rows = list(csv.DictReader(io.StringIO(daemon.command("history", SCANNER, "--csv").stdout)))
     assert [row["comment"] for row in rows] == ["'" * reason.startswith("=") + reason]
     assert len(daemon.command("history", SCANNER).stdout.splitlines()) == 1
+
+
+@pytest.mark.parametrize("words", [
+    ["history"], ["history", "--csv"], ["history", "--json"], ["why", SCANNER],
+    ["why", SCANNER, "--json"], ["list"], ["list", "--json"],
+], ids=" ".join)
+def test_stored_text_cannot_steer_a_terminal(daemon, net, words):
+    steering = "\x1b\x07\x08\x9b\u202e"
+    daemon.command("block", SCANNER, "--reason", f"a{steering}[2J,b")
+    recorded(daemon, "block")
+    # The daemon's user can write anything to the file.
+    with database(net) as execute:
+        execute("INSERT INTO events SELECT NULL, time, 'suspect', source, address, length, 1, :text,"
+                " :text, :text, json_set(json, '$.' || :text, :text, '$.targets', json_array(:text))"
+                " FROM events WHERE event = 'block'", {"text": steering})
+    output = daemon.command(*words).stdout
+    assert SCANNER in output and not set(output) & set(steering)
 
 
 def test_400_scans_at_once_are_400_blocks_everywhere(daemon, net):

@@ -1,0 +1,38 @@
+"""Reading the history of the daemon on the test network."""
+
+import contextlib
+import functools
+import json
+import sqlite3
+
+from tools.program import installed_paths, wait_for
+
+DATABASE = installed_paths()["State"] / "history.db"
+
+
+def history(daemon, *words):
+    output = daemon.command("history", "--json", *words, check=False).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def recorded(daemon, name, count=1):
+    """Waits until the history has so many events of that name, and returns them."""
+    def found():
+        events = [event for event in history(daemon) if event["event"] == name]
+        return len(events) >= count and events
+    return wait_for(found, f"{count} {name} in the history")
+
+
+def report(daemon, *words):
+    return json.loads(daemon.command("report", "--json", *words).stdout)
+
+
+@contextlib.contextmanager
+def database(net, path=DATABASE):
+    db = net.host.call(sqlite3.connect, path, isolation_level=None)
+    yield functools.partial(net.host.call, db.execute)
+    net.host.call(db.close)
+
+
+def trouble(daemon):
+    return "".join(daemon.status()["troubles"])
