@@ -52,6 +52,7 @@
 	  "losses cannot be seen; check the table with 'nft list table inet scanward'")               \
 	X(repairs, "Times that the table was restored after a change from outside", NULL)             \
 	X(history_lost, "Events that could not be written to the history", NULL)                      \
+	X(history_trimmed, "Events deleted from the history to make room", NULL)                      \
 	X(log_suppressed, "Log lines held back", NULL)
 
 #define AS_COUNTER(name, help, advice) COUNTER_##name,

@@ -22,7 +22,7 @@ struct counters monitor_count(struct monitor *monitor)
 	totals.of[COUNTER_queue_dropped] += queue_dropped(monitor->workers->verdicts);
 	totals.of[COUNTER_blocks_refused] = monitor->blocker->scans.refused;
 	totals.of[COUNTER_conntrack_full] = monitor->crowded_seconds;
-	totals.of[COUNTER_history_lost] = history_writer_lost(monitor->history);
+	history_writer_count(monitor->history, &totals);
 	totals.of[COUNTER_log_suppressed] = log_tick(monitor->log);
 	return totals;
 }

@@ -70,12 +70,14 @@ void overview_write_status(const struct overview *overview,
 		.config = overview->config,
 		.zone_counts = overview->blocker->scans.zone_counts,
 	};
-	struct error history = history_writer_trouble(monitor->history, now_ns);
+	struct history_state history = history_writer_state(monitor->history, now_ns);
 
 	memcpy(status.blocks_of, overview->blocker->blocks.table.in_force,
 	       sizeof(status.blocks_of));
 	status.blocks += status.blocks_of[ORIGIN_FEED] = lists_blocked(overview->lists)->count;
-	add_trouble(&status, history.text);
+	status.history_since_ns = history.complete_since_ns;
+	status.history_remark = history.remark.text;
+	add_trouble(&status, history.trouble.text);
 	status.shedding = shedding_state(monitor->shedding, &status.shedding_reason);
 	shedding_request_survey(monitor->shedding);
 	list_troubles(overview, &status, now_ns);

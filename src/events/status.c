@@ -63,6 +63,15 @@ static void write_counters(FILE *out, const struct counters *counters)
 	fputc('\n', out);
 }
 
+static void write_history(FILE *out, const struct status *status)
+{
+	if (status->history_since_ns)
+		fprintf(out, "History:      whole since %.19sZ\n",
+		        time_text(status->history_since_ns).text);
+	if (status->history_remark && *status->history_remark)
+		fprintf(out, "  %s\n", status->history_remark);
+}
+
 void status_write_text(FILE *out, const struct status *status)
 {
 	fprintf(out, "scanward " PACKAGE_VERSION ", up ");
@@ -85,6 +94,7 @@ void status_write_text(FILE *out, const struct status *status)
 	fprintf(out, "Shedding:     %s%s%s\n", status->shedding,
 	        status->shedding_reason ? ": " : "",
 	        status->shedding_reason ? status->shedding_reason : "");
+	write_history(out, status);
 	write_top(out, status->top);
 	write_counters(out, status->counters);
 }
@@ -101,6 +111,9 @@ void status_write_json(FILE *out, const struct status *status)
 	json_t *counters = json_object(), *degraded = json_array(), *troubles = json_array();
 	json_t *scanners = json_array(), *ports = json_array();
 	json_t *reason = status->shedding_reason ? event_string(status->shedding_reason) : NULL;
+	json_t *history = status->history_since_ns
+	                          ? json_string(time_text(status->history_since_ns).text)
+	                          : NULL;
 	uint16_t top[TOP_COUNT];
 
 	for (int counter = 0; counter < COUNTER_COUNT; counter++) {
@@ -118,7 +131,7 @@ void status_write_json(FILE *out, const struct status *status)
 		                      json_string(prefix_text(status->top->scans[i].source).text));
 	for (size_t i = 0, count = top_ports(status->top, top); i < count; i++)
 		json_array_append_new(ports, json_integer(top[i]));
-	write_json_line(out, json_pack("{ss ss ss ss ss so? si sI sI sI so so so so so}",     //
+	write_json_line(out, json_pack("{ss ss ss ss ss so? si sI sI sI so? so so so so so}", //
 	                               "version", PACKAGE_VERSION,                            //
 	                               "backend", status->backend,                            //
 	                               "mode", status->mode,                                  //
@@ -129,6 +142,7 @@ void status_write_json(FILE *out, const struct status *status)
 	                               "uptime", (json_int_t)(status->uptime_ns / SECOND_NS), //
 	                               "blocks", (json_int_t)status->blocks,                  //
 	                               "synfloods", (json_int_t)status->synfloods,            //
+	                               "history_complete_since", history,                     //
 	                               "degraded", degraded,                                  //
 	                               "troubles", troubles,                                  //
 	                               "top_scanners", scanners,                              //

@@ -31,6 +31,8 @@ struct status {
 	const struct config *config;
 	const struct zone_counts *zone_counts; /* by the zones' numbers */
 	size_t blocks_of[ORIGIN_COUNT];
+	int64_t history_since_ns; /* from when it is whole, on the wall clock; 0 if not known */
+	const char *history_remark;
 };
 
 /* The two clocks at one moment: blocks run on the steady one, and people read the other. */

@@ -96,7 +96,8 @@ bool privilege_is_shared_user(uid_t user)
 {
 	struct identity nobody;
 
-	return user == OVERFLOW_ID || (user && find_account("nobody", &nobody) && user == nobody.user);
+	return user == OVERFLOW_ID ||
+	       (user && find_account("nobody", &nobody) && user == nobody.user);
 }
 
 bool privilege_is_daemon_user(uid_t user)
@@ -144,6 +145,7 @@ static const char allowed_calls[] =
 	"epoll_wait epoll_pwait epoll_ctl "
 	/* the folder of settings, and SQLite */
 	"getdents64 pwrite64 ftruncate ftruncate64 unlink lstat lstat64 readlink readlinkat getcwd "
+	"statfs statfs64 "
 	/* sockets, once they are made */
 	"bind listen connect accept4 shutdown getsockname getsockopt setsockopt send sendto sendmsg "
 	"sendmmsg recv recvfrom recvmsg recvmmsg recvmmsg_time64";

@@ -104,8 +104,9 @@ def test_stored_text_cannot_steer_a_terminal(daemon, net, words):
     recorded(daemon, "block")
     # The daemon's user can write anything to the file.
     with database(net) as execute:
-        execute("INSERT INTO events SELECT NULL, time, 'suspect', source, address, length, 1, :text,"
-                " :text, :text, json_set(json, '$.' || :text, :text, '$.targets', json_array(:text))"
+        execute("INSERT INTO events SELECT NULL, time, 'suspect', source, address, length, 1,"
+                " :text, :text, :text,"
+                " json_set(json, '$.' || :text, :text, '$.targets', json_array(:text))"
                 " FROM events WHERE event = 'block'", {"text": steering})
     output = daemon.command(*words).stdout
     assert SCANNER in output and not set(output) & set(steering)
