@@ -14,7 +14,7 @@ static __always_inline bool shed_is_allowed(const struct segment *segment, int64
 	       !in_ranges(COPY_spared4, segment, &segment->source, now_ns);
 }
 
-static __always_inline bool is_stray(const struct segment *segment)
+static __always_inline bool is_backscatter(const struct segment *segment)
 {
 	return segment->flags & TCP_RST || segment->flags == (TCP_SYN | TCP_ACK);
 }
@@ -31,8 +31,8 @@ static __always_inline bool port_is_left_alone(const struct segment *segment)
 static __always_inline bool is_sampled(struct xdp_cpu *cpu, const struct segment *segment,
                                        int64_t now_ns)
 {
-	if (is_stray(segment))
-		return spend(&cpu->strays, &settings.strangers, now_ns);
+	if (is_backscatter(segment))
+		return spend(&cpu->backscatter, &settings.strangers, now_ns);
 	enum standing standing =
 		budgets_recognise(cpu, &cpu->other_admissions, budgets_source(segment), now_ns);
 
@@ -48,7 +48,7 @@ static __always_inline bool shed_other(struct xdp_md *frame, struct xdp_cpu *cpu
 	    !shed_is_allowed(segment, now_ns) || probes_have_socket(frame, segment) ||
 	    is_sampled(cpu, segment, now_ns))
 		return false;
-	if (is_stray(segment))
+	if (is_backscatter(segment))
 		COUNT(cpu, shed_strays);
 	else
 		COUNT(cpu, shed);

@@ -94,6 +94,14 @@ static int take_rule(const struct nlmsghdr *rule, void *context)
 	return MNL_CB_OK;
 }
 
+bool tracking_is_needed_by(const struct nlmsghdr *rule)
+{
+	unsigned found = 0;
+
+	take_rule(rule, &found);
+	return found & SITE_TRACKS;
+}
+
 static int take_set(const struct nlmsghdr *set, void *found)
 {
 	if (!nftables_is_ours(set) && counts_connections(nftables_field(set, NFTA_SET_EXPR),

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+struct nlmsghdr;
+
 struct tracking {
 	int legacy_fds[2]; /* the lists of legacy iptables' tables, which only root may open */
 };
@@ -25,6 +27,9 @@ void tracking_close(struct tracking *tracking);
 
 /* Reads all rules, which may take long, and returns a set of enum site_rules. In doubt, all. */
 unsigned tracking_inspect(const struct tracking *tracking);
+
+/* For a message that holds a rule. None of our own needs it. */
+bool tracking_is_needed_by(const struct nlmsghdr *rule);
 
 /* The part of that which nftables sends no notifications of. */
 bool tracking_has_legacy_tables(const struct tracking *tracking);

@@ -2,6 +2,7 @@ libshell_a_SOURCES += \
 	src/host/exposed_ports.c src/host/exposed_ports.h \
 	src/host/host_state.c src/host/host_state.h \
 	src/host/interfaces.c src/host/interfaces.h \
+	src/host/link_message.h \
 	src/host/listeners.c src/host/listeners.h \
 	src/host/nexthops.c src/host/nexthops.h \
 	src/host/resolvers.c src/host/resolvers.h \

@@ -1,6 +1,8 @@
 libshell_a_SOURCES += \
 	src/shed/conditions.c src/shed/conditions.h \
+	src/shed/hooks.c src/shed/hooks.h \
 	src/shed/ipvs.c src/shed/ipvs.h \
+	src/shed/order.c src/shed/order.h \
 	src/shed/published.c src/shed/published.h \
 	src/shed/set_ports.c src/shed/set_ports.h \
 	src/shed/shedding.c src/shed/shedding.h \

@@ -91,9 +91,12 @@ static void follow_comparison(struct conditions *conditions, const struct nlattr
 	uint8_t protocol;
 
 	if (!offset_in(conditions->protocol_at, comparison, NFTA_CMP_SREG) &&
-	    netlink_value(netlink_nested(data, NFTA_DATA_VALUE), &protocol, sizeof(protocol)) &&
-	    relation == (protocol == IPPROTO_TCP ? NFT_CMP_NEQ : NFT_CMP_EQ))
-		conditions->ports = (struct ports){ 0 };
+	    netlink_value(netlink_nested(data, NFTA_DATA_VALUE), &protocol, sizeof(protocol))) {
+		if (relation == (protocol == IPPROTO_TCP ? NFT_CMP_NEQ : NFT_CMP_EQ))
+			conditions->ports = (struct ports){ 0 };
+		if (relation == (protocol == IPPROTO_UDP ? NFT_CMP_NEQ : NFT_CMP_EQ))
+			conditions->may_be_udp = false;
+	}
 	/* Bytes are compared from the first on, so an order says nothing of later ones. */
 	if (port == NO_PORT || relation == NFT_CMP_NEQ || (relation != NFT_CMP_EQ && offset))
 		return;
@@ -178,7 +181,9 @@ int conditions_read(struct conditions *conditions, const struct foreign_table *t
 	const struct nlattr *expression;
 	int status = 0;
 
-	*conditions = (struct conditions){ .port_at = NO_PORT, .protocol_at = NO_PORT };
+	*conditions = (struct conditions){ .may_be_udp = true,
+		                           .port_at = NO_PORT,
+		                           .protocol_at = NO_PORT };
 	ports_add_range(&conditions->ports, PORTS_ALL);
 	mnl_attr_for_each_nested(expression, expressions) {
 		const char *name = nftables_expression_name(expression);

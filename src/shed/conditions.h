@@ -9,6 +9,7 @@
 
 struct conditions {
 	struct ports ports;
+	bool may_be_udp; /* on any port */
 
 	/* Where in the rule's registers these are, in bytes; or NO_PORT. */
 	int port_at, protocol_at;

@@ -9,6 +9,7 @@
 #include "shed/conditions.h"
 
 #include <linux/netfilter/xt_CT.h>
+#include <linux/netfilter/xt_recent.h>
 
 /* The kernel allows 16 levels. More would be a loop, pieced together from two moments. */
 #define MAX_DEPTH 20
@@ -27,7 +28,7 @@ struct chain {
 struct walk {
 	struct foreign_table table;
 	struct published *published;
-	bool has_synproxy_objects;
+	bool only_forwarded, has_synproxy_objects;
 	void *chains; /* for tsearch() */
 	unsigned depth;
 	struct ports all, none;
@@ -79,6 +80,33 @@ static bool is_harmless(struct walk *walk, const struct nlattr *expression)
 	return text_is_one_of(name, harmless, ARRAY_SIZE(harmless));
 }
 
+/* Whether it puts something of the packet into a list, or takes it out. A meter only counts. */
+static bool takes_note(const struct nlattr *expression)
+{
+	const char *name = nftables_expression_name(expression);
+
+	if (!strcmp(name, "dynset")) {
+		const char *statement =
+			nftables_expression_name(nftables_operand(expression, NFTA_DYNSET_EXPR));
+
+		return strcmp(statement, "limit") != 0 && strcmp(statement, "connlimit") != 0;
+	}
+	if (!strcmp(name, "target"))
+		return !strcmp(netlink_string(nftables_operand(expression, NFTA_TARGET_NAME)),
+		               "SET");
+	if (strcmp(name, "match") != 0)
+		return false;
+	const char *match = netlink_string(nftables_operand(expression, NFTA_MATCH_NAME));
+	const struct nlattr *settings = nftables_operand(expression, NFTA_MATCH_INFO);
+
+	if (!strcmp(match, "recent") && settings &&
+	    mnl_attr_get_payload_len(settings) >= sizeof(struct xt_recent_mtinfo))
+		return !(((const struct xt_recent_mtinfo *)mnl_attr_get_payload(settings))
+		                 ->check_set &
+		         XT_RECENT_CHECK);
+	return !strcmp(match, "pknock");
+}
+
 static bool is_verdict_map(const struct nlattr *expression)
 {
 	const struct nlattr *result = nftables_operand(expression, NFTA_LOOKUP_DREG);
@@ -116,10 +144,13 @@ static int read_expression(struct walk *walk, const struct nlattr *expressions,
                            const struct nlattr *expression, struct ports *ports)
 {
 	const struct ports *behind = &walk->none;
+	bool notes = !walk->only_forwarded && takes_note(expression);
 	int status = 0;
 
 	if (!is_harmless(walk, expression)) {
 		walk->published->has_nat = true;
+		behind = &walk->all;
+	} else if (notes) {
 		behind = &walk->all;
 	} else if (!strcmp(nftables_expression_name(expression), "immediate")) {
 		status = read_chain(
@@ -132,6 +163,7 @@ static int read_expression(struct walk *walk, const struct nlattr *expressions,
 	struct jumps jumps = { walk, *behind };
 
 	status = conditions_read(&conditions, &walk->table, expressions, expression);
+	walk->published->notes_udp |= notes && conditions.may_be_udp;
 	if (!status && is_verdict_map(expression))
 		status = set_ports_each(
 			&walk->table, netlink_string(nftables_operand(expression, NFTA_LOOKUP_SET)),
@@ -252,9 +284,9 @@ static int take_object(const struct nlmsghdr *object, void *context)
 	return MNL_CB_OK;
 }
 
-int published_read(struct published *published)
+static int read_all(struct published *published, bool only_forwarded)
 {
-	struct walk walk = { .table.consulted = &published->consulted, published };
+	struct walk walk = { .table.consulted = &published->consulted, published, only_forwarded };
 	struct netlink_messages chains = { 0 };
 	struct netlink_request buffer;
 	int status = netlink_open(&walk.table.socket, NETLINK_NETFILTER, 0);
@@ -277,4 +309,14 @@ int published_read(struct published *published)
 	free(chains.bytes);
 	netlink_close(&walk.table.socket);
 	return status;
+}
+
+int published_read(struct published *published)
+{
+	return read_all(published, false);
+}
+
+int published_read_forwarded(struct published *published)
+{
+	return read_all(published, true);
 }

@@ -1,6 +1,7 @@
 /*
  * The published ports: the TCP ports on which another firewall's rule may hand a packet for this
- * host to something else than a socket with that port. DNAT, redirect and TPROXY do so.
+ * host to something else than a socket with that port, as DNAT, redirect and TPROXY do; or may take
+ * note of it, as port knocking does.
  */
 #pragma once
 
@@ -10,8 +11,17 @@ struct published {
 	struct ports ports;
 	bool has_nat;     /* a packet of any kind may be for another socket than it names */
 	bool has_helpers; /* conntrack may come to expect a connection on any port */
+	bool notes_udp;   /* on some port */
 	struct set_names consulted;
 };
 
+static inline bool published_leaves_only_syns(const struct published *published)
+{
+	return published->has_nat || published->notes_udp;
+}
+
 /* Reads every chain that an incoming packet can reach. Returns 0 or a negative errno. */
 int published_read(struct published *published);
+
+/* The same, without the ports of which a rule only takes note. */
+int published_read_forwarded(struct published *published);

@@ -2,6 +2,7 @@
 
 #include "firewall/nftables.h"
 #include "firewall/notifications.h"
+#include "shed/order.h"
 #include "sys/clock.h"
 
 /* Seldom renewed, since any transaction makes a listing of the ruleset start again. */
@@ -45,7 +46,7 @@ static void tell_back_end(struct shedding *shedding)
 	struct shed_order order = {
 		.published = readable && shedding->current ? &findings->published.ports : NULL,
 		.serves_nat = readable,
-		.syns_only = findings->published.has_nat,
+		.syns_only = published_leaves_only_syns(&findings->published),
 		.until_ns = shedding->ordered_until_ns,
 	};
 
@@ -56,24 +57,15 @@ static void tell_back_end(struct shedding *shedding)
 /* With an @until_ns of 0, nothing is shed. */
 static void give_order(struct shedding *shedding, int64_t until_ns)
 {
-	const struct published *published = &shedding->findings.published;
-	struct ports closed = { 0 }, none = { 0 };
+	bool was_ordered = shedding->ordered_until_ns;
 	struct error error = { "" };
 
-	if (until_ns) {
-		closed = published->ports;
-		ports_add_all(&closed, &shedding->config->detect.ignore_ports);
-		ports_invert(&closed);
-	}
-	if (until_ns || shedding->ordered_until_ns) {
-		sets_lease_ports(shedding->ruleset->sets, SET_shed_ports, &closed, until_ns,
-		                 &error);
-		sets_lease_ports(shedding->ruleset->sets, SET_shed_other_ports,
-		                 published->has_nat ? &none : &closed, until_ns, &error);
-	}
-	shedding->failure = until_ns ? error : (struct error){ "" };
 	shedding->ordered_until_ns = until_ns;
 	tell_back_end(shedding);
+	if (until_ns || was_ordered)
+		order_rules(shedding->ruleset->sets, &shedding->findings,
+		            &shedding->config->detect.ignore_ports, until_ns, &error);
+	shedding->failure = until_ns ? error : (struct error){ "" };
 }
 
 static void note_change(const struct nlmsghdr *message, void *context)
@@ -81,6 +73,8 @@ static void note_change(const struct nlmsghdr *message, void *context)
 	int type = NFNL_MSG_TYPE(message->nlmsg_type);
 	struct shedding *shedding = context;
 
+	if (type == NFT_MSG_NEWRULE && shedding->ruleset->plan.parts & RULES_UNTRACK)
+		shedding->tracking_wanted |= tracking_is_needed_by(message);
 	/* Block lists change all the time, and publish nothing. */
 	if (type != NFT_MSG_NEWSETELEM && type != NFT_MSG_DELSETELEM)
 		shedding->rules_changed |= type != NFT_MSG_NEWGEN;
@@ -99,6 +93,10 @@ static void take_notifications(struct shedding *shedding)
 {
 	if (netlink_drain(shedding->notifications, note_change, shedding))
 		shedding->rules_changed = true;
+	/* First: a client whose SYN is shed tries again, but one that misses NAT is refused. */
+	if (shedding->tracking_wanted)
+		order_tracking(shedding->ruleset->sets);
+	shedding->tracking_wanted = false;
 	if (shedding->current && are_overtaken(shedding, &shedding->findings)) {
 		shedding->current = false;
 		give_order(shedding, 0);
@@ -135,7 +133,9 @@ static void take_findings(struct shedding *shedding, int64_t now_ns)
 	if (are_overtaken(shedding, found))
 		return;
 	bool same = shedding->current && !strcmp(known->obstacle.text, found->obstacle.text) &&
-	            known->published.has_nat == found->published.has_nat &&
+	            published_leaves_only_syns(&known->published) ==
+	                    published_leaves_only_syns(&found->published) &&
+	            !memcmp(&known->macs, &found->macs, sizeof(found->macs)) &&
 	            !memcmp(&known->published.ports, &found->published.ports, sizeof(struct ports));
 	bool sheds = is_flooded(shedding, now_ns) && !*found->obstacle.text;
 
@@ -149,13 +149,15 @@ int shedding_open(struct shedding *shedding, struct error *error)
 {
 	struct sets *sets = shedding->ruleset->sets;
 
-	if (!sets || !(shedding->workers->backend->rules & RULES_PREFILTER))
+	if (!sets)
 		return 0;
 	int status = notifications_open(&shedding->notifications,
 	                                mnl_socket_get_portid(sets_socket(sets)));
 
 	if (status)
 		return error_system(error, status, "cannot follow the firewall's rules");
+	if (!(shedding->workers->backend->rules & RULES_PREFILTER))
+		return 0;
 	start_survey(shedding, clock_steady_ns());
 	job_wait(&shedding->job);
 	take_notifications(shedding);

@@ -1,6 +1,7 @@
 /*
  * Tells the kernel which ports it may shed, while a flood lasts and for as long as that is known to
  * be safe. The order lapses by itself, and is withdrawn as soon as another firewall changes.
+ * The same goes for leaving a flood untracked.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ struct shedding {
 	struct survey survey;
 	int64_t surveyed_ns;           /* when the last one began */
 	struct set_names changed_sets; /* since the rules were last read */
-	bool rules_changed, host_changed;
+	bool rules_changed, host_changed, tracking_wanted;
 
 	struct findings findings; /* the last that no change overtook */
 	bool current;             /* nothing has changed since */

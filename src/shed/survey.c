@@ -1,8 +1,11 @@
 #include "shed/survey.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
+#include "host/link_message.h"
 #include "host/sysctl.h"
+#include "shed/hooks.h"
 #include "shed/ipvs.h"
 #include "shed/unreadable.h"
 
@@ -14,7 +17,7 @@ static bool helpers_are_automatic(void)
 	return !sysctl_read("net.netfilter.nf_conntrack_helper", &value) && value;
 }
 
-static int find(struct survey *survey, struct published *published, struct error *obstacle)
+static int read_ports(struct survey *survey, struct published *published, struct error *obstacle)
 {
 	if (tracking_has_legacy_tables(survey->tracking))
 		return error_set(obstacle, -ENOTSUP, "legacy iptables' rules cannot be read");
@@ -30,16 +33,55 @@ static int find(struct survey *survey, struct published *published, struct error
 		                 "with NAT, a conntrack helper may open any port");
 	if (ports_count(&published->ports) == PORT_COUNT)
 		return error_set(obstacle, -ENOTSUP,
-		                 "a firewall rule or IPVS may pass on a packet for any port");
-	return unreadable_find(survey->own_program, obstacle);
+		                 "a firewall rule or IPVS may want a packet for any port");
+	return 0;
+}
+
+static void add_mac(struct macs *macs, const struct nlmsghdr *link)
+{
+	uint8_t mac[ETHER_ADDR_LEN];
+
+	if ((!link_is(link, "bridge") && !link_is(link, "vlan")) ||
+	    !netlink_value(link_field(link, IFLA_ADDRESS), mac, sizeof(mac)))
+		return;
+	for (size_t i = 0; i < macs->count; i++)
+		if (!memcmp(macs->each[i], mac, sizeof(mac)))
+			return;
+	if (macs->count < ARRAY_SIZE(macs->each))
+		memcpy(macs->each[macs->count++], mac, sizeof(mac));
+}
+
+static int list_links(struct mnl_socket **socket, struct netlink_messages *links,
+                      struct error *obstacle)
+{
+	struct netlink_request buffer;
+	struct nlmsghdr *request =
+		netlink_begin(&buffer, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
+	int status = netlink_open(socket, NETLINK_ROUTE, 0);
+
+	mnl_attr_put_u32(request, IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
+	if (!status)
+		status = netlink_collect(*socket, request, links);
+	return status ? error_system(obstacle, status, "cannot list the interfaces") : 0;
 }
 
 void survey_run(void *context)
 {
 	struct survey *survey = context;
+	struct findings *findings = &survey->findings;
+	struct error *obstacle = &findings->obstacle;
+	struct netlink_messages links = { 0 };
+	struct mnl_socket *socket = NULL;
 
 	if (survey->rules_changed || survey->rules_status)
 		survey->rules_status = published_read(&survey->rules);
-	survey->findings = (struct findings){ .published = survey->rules };
-	find(survey, &survey->findings.published, &survey->findings.obstacle);
+	*findings = (struct findings){ .published = survey->rules };
+	if (!list_links(&socket, &links, obstacle) &&
+	    !read_ports(survey, &findings->published, obstacle) &&
+	    !unreadable_find(socket, &links, survey->own_program, obstacle))
+		hooks_find_foreign(&links, &survey->hooks_unlisted, obstacle);
+	NETLINK_FOR_EACH(link, &links)
+		add_mac(&findings->macs, link);
+	free(links.bytes);
+	netlink_close(&socket);
 }

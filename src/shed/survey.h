@@ -1,9 +1,17 @@
 /* Finds what on this host may take a packet for which no socket waits. It runs as a job. */
 #pragma once
 
+#include <net/ethernet.h>
+
 #include "base/error.h"
 #include "firewall/tracking.h"
 #include "shed/published.h"
+
+/* Those of the bridges and VLANs. Nothing is shed on one that does not fit. */
+struct macs {
+	size_t count;
+	uint8_t each[256][ETHER_ADDR_LEN];
+};
 
 struct survey {
 	const struct tracking *tracking;
@@ -12,10 +20,12 @@ struct survey {
 
 	int rules_status;
 	struct published rules;
+	bool hooks_unlisted;
 
 	struct findings {
 		struct error obstacle; /* why nothing is sure to fail; empty if the rest holds */
 		struct published published; /* by rules and by IPVS */
+		struct macs macs;
 	} findings;
 };
 

@@ -4,22 +4,14 @@
 #include <linux/bpf.h>
 #include <linux/fib_rules.h>
 #include <linux/pkt_sched.h>
-#include <linux/rtnetlink.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/util.h"
-#include "sys/netlink.h"
+#include "host/link_message.h"
 
 /* BPF_TCX_INGRESS, which headers before Linux 6.6 lack. */
 #define TCX_INGRESS 46
-
-static const struct nlattr *field(const struct nlmsghdr *link, uint16_t type)
-{
-	return netlink_attribute(link, sizeof(struct ifinfomsg), type);
-}
 
 static bool has_other_xdp(const struct nlmsghdr *link, uint32_t own_program)
 {
@@ -27,7 +19,8 @@ static bool has_other_xdp(const struct nlmsghdr *link, uint32_t own_program)
 		                          IFLA_XDP_SKB_PROG_ID, IFLA_XDP_HW_PROG_ID };
 
 	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {
-		uint32_t program = netlink_u32(netlink_nested(field(link, IFLA_XDP), modes[i]));
+		uint32_t program =
+			netlink_u32(netlink_nested(link_field(link, IFLA_XDP), modes[i]));
 
 		if (program && program != own_program)
 			return true;
@@ -74,22 +67,40 @@ static bool has_ingress_filter(struct mnl_socket *socket, int index)
 static int check_link(struct mnl_socket *socket, const struct nlmsghdr *link, uint32_t own_program,
                       struct error *obstacle)
 {
-	int index = ((const struct ifinfomsg *)mnl_nlmsg_get_payload(link))->ifi_index;
-	const char *name = netlink_string(field(link, IFLA_IFNAME));
-	const struct nlattr *kind = netlink_nested(field(link, IFLA_LINKINFO), IFLA_INFO_KIND);
+	int index = (int)link_index(link);
+	const char *name = link_name(link);
 
 	if (has_other_xdp(link, own_program) || has_tcx(index))
 		return error_set(obstacle, -ENOTSUP, "%s has another BPF program", name);
 	if (has_ingress_filter(socket, index))
 		return error_set(obstacle, -ENOTSUP,
 		                 "%s has a BPF program or another tc filter on ingress", name);
-	if (!strcmp(netlink_string(kind), "vrf"))
+	if (link_is(link, "vrf"))
 		return error_set(obstacle, -ENOTSUP, "the VRF %s hides its sockets", name);
 	return 0;
 }
 
+/* An attribute that is not known here may be a condition. */
+static bool is_unconditional(const struct nlmsghdr *message)
+{
+	const struct fib_rule_hdr *rule = mnl_nlmsg_get_payload(message);
+	const struct nlattr *attribute;
+
+	mnl_attr_for_each(attribute, message, sizeof(*rule))
+	{
+		uint16_t type = mnl_attr_get_type(attribute);
+		bool suppresses_nothing =
+			type == FRA_SUPPRESS_PREFIXLEN && netlink_u32(attribute) == UINT32_MAX;
+
+		if (type != FRA_TABLE && type != FRA_PRIORITY && type != FRA_PROTOCOL &&
+		    !suppresses_nothing)
+			return false;
+	}
+	return !rule->tos && !(rule->flags & FIB_RULE_INVERT);
+}
+
 struct routing_rules {
-	uint32_t passed; /* a bit for each family whose first rule has been seen */
+	uint32_t settled; /* a bit for each family in which every packet has met the local table */
 	bool diverting;
 };
 
@@ -98,11 +109,13 @@ static int take_routing_rule(const struct nlmsghdr *message, void *context)
 	const struct fib_rule_hdr *rule = mnl_nlmsg_get_payload(message);
 	struct routing_rules *rules = context;
 
-	if ((rule->family == AF_INET || rule->family == AF_INET6) &&
-	    !(rules->passed >> rule->family & 1)) {
-		rules->passed |= 1U << rule->family;
-		rules->diverting |= rule->table != RT_TABLE_LOCAL;
-	}
+	if ((rule->family != AF_INET && rule->family != AF_INET6) ||
+	    rules->settled >> rule->family & 1)
+		return MNL_CB_OK;
+	if (rule->action != FR_ACT_TO_TBL || rule->table != RT_TABLE_LOCAL)
+		rules->diverting = true;
+	else if (is_unconditional(message))
+		rules->settled |= 1U << rule->family;
 	return MNL_CB_OK;
 }
 
@@ -122,23 +135,12 @@ static int check_routing_rules(struct mnl_socket *socket, struct error *obstacle
 	               : 0;
 }
 
-int unreadable_find(uint32_t own_program, struct error *obstacle)
+int unreadable_find(struct mnl_socket *socket, const struct netlink_messages *links,
+                    uint32_t own_program, struct error *obstacle)
 {
-	struct netlink_messages links = { 0 };
-	struct mnl_socket *socket = NULL;
-	struct netlink_request buffer;
-	struct nlmsghdr *request =
-		netlink_begin(&buffer, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
-	int status = netlink_open(&socket, NETLINK_ROUTE, 0);
+	int status = 0;
 
-	mnl_attr_put_u32(request, IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
-	if (status || (status = netlink_collect(socket, request, &links)))
-		error_system(obstacle, status, "cannot list the interfaces");
-	NETLINK_FOR_EACH(link, &links)
+	NETLINK_FOR_EACH(link, links)
 		status = status ? status : check_link(socket, link, own_program, obstacle);
-	if (!status)
-		status = check_routing_rules(socket, obstacle);
-	free(links.bytes);
-	netlink_close(&socket);
-	return status;
+	return status ? status : check_routing_rules(socket, obstacle);
 }

@@ -1,9 +1,12 @@
 /* Looks for what handles incoming packets outside netfilter, in ways that cannot be read. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
+#include "sys/netlink.h"
 
-/* Returns 0 if there is none but the XDP program with the id @own_program. Else it says what. */
-int unreadable_find(uint32_t own_program, struct error *obstacle);
+/*
+ * Returns 0 if there is none but the BPF program with the id @own_program. Else it says what.
+ * @socket is for NETLINK_ROUTE, and @links are all interfaces.
+ */
+int unreadable_find(struct mnl_socket *socket, const struct netlink_messages *links,
+                    uint32_t own_program, struct error *obstacle);

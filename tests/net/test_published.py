@@ -16,6 +16,7 @@ pytestmark = [once, heavy, pytest.mark.backends("nflog")]
 
 TO = f"dnat ip to {INSIDE[0]}"
 ANY = "any port"
+LIST = "set s { type ipv4_addr; flags dynamic; };"
 
 
 def nat(rules, declarations=""):
@@ -23,8 +24,9 @@ def nat(rules, declarations=""):
             f"chain in {{ type nat hook prerouting priority dstnat; {rules}; }}; }}")
 
 
-def early(rules, family="inet", hook="prerouting"):
-    return f"table {family} t {{ chain in {{ type filter hook {hook} priority -150; {rules}; }}; }}"
+def early(rules, family="inet", hook="prerouting", declarations=""):
+    return (f"table {family} t {{ {declarations}"
+            f" chain in {{ type filter hook {hook} priority -150; {rules}; }}; }}")
 
 
 NFT = [
@@ -54,6 +56,10 @@ NFT = [
     (early("tcp dport 81 tcp dport set 80"), "81"),
     (early("tcp dport 81 ip daddr set 10.0.0.10", "netdev", "ingress device wan"), "81"),
     (early("tcp dport 81 synproxy mss 1460", hook="input"), "81"),
+    (early("tcp dport 81 add @s { ip saddr }; tcp dport 82 ip saddr @s delete @s { ip saddr }",
+           declarations=LIST), "81-82"),
+    (early("update @s { ip saddr limit rate over 9/second } drop; ip saddr @s counter",
+           declarations=LIST), ""),
     (early("ip dscp set cs1; ip ttl set 64; meta mark set 1"), ""),
     (early("tcp dport set 80", hook="output"), ""),
     (nat(f"tcp dport != 22 {TO}"), ANY),
@@ -62,6 +68,7 @@ NFT = [
     (nat(f"tcp dport != {{ 22, 80 }} {TO}"), ANY),
     (nat(f"dnat ip to tcp dport map {{ 81 : {INSIDE[0]}, * : {INSIDE[1]} }}"), ANY),
     (nat(f"tcp dport @s {TO}", "set s { type inet_service; flags dynamic; }"), ANY),
+    (early("tcp dport != 22 add @s { ip saddr }", declarations=LIST), ANY),
     (early("meta l4proto tcp tproxy to :80 tcp dport 81"), ANY),
 ]
 IPTABLES = [
@@ -75,6 +82,8 @@ IPTABLES = [
                       "-A INPUT -j LOG", "-A INPUT -p tcp --dport 7 -j REJECT"], "81 90-99"),
     ("ip6tables-nft", ["-t nat -A PREROUTING -p tcp -m multiport --dports 7,90:99,81 -j REDIRECT"],
      "7 81 90-99"),
+    ("iptables-nft", ["-t nat -A PREROUTING -p tcp --dport 81 -m recent --set",
+                      "-t nat -A PREROUTING -m recent --rcheck"], "81"),
     ("iptables-nft", ["-t nat -A PREROUTING -p tcp -m multiport --sports 7,8 -j REDIRECT"], ANY),
     ("iptables-nft", ["-t nat -A PREROUTING -p tcp --syn ! --dport 22 -j REDIRECT"], ANY),
     ("iptables-nft", ["-t nat -A PREROUTING -d 192.0.2.0/24 -j NETMAP --to 10.0.0.0/24"], ANY),

@@ -10,8 +10,10 @@ import pytest
 
 from net.flooding import EVERYWHERE, EVERYWHERE6, NARROW, scan_until_reported
 from net.marks import heavy, long, once
-from net.network import HOST, HOST6, INSIDE, INSIDE6, SCANNER, SCANNER6
-from net.test_xdp import attach_empty_xdp
+from net.network import (GATEWAY, HOST, HOST6, INSIDE, INSIDE6, INSIDE_MAC, SCANNER, SCANNER6,
+                         WAN_MAC)
+from net.test_xdp import attach_empty_xdp, require
+from tools.packets import tcp, udp
 from tools.program import PATIENCE_S, SLOW, wait_for
 
 pytestmark = pytest.mark.backends("nflog", "xdp", "nfqueue")
@@ -237,6 +239,77 @@ def test_shedding_ends_after_the_daemon_is_killed(net, scanward):
         all_connect_at_once(net, server, strangers(50), HOST, 30000)
 
 
+def bridge_the_uplink(net):
+    """With the inside as a guest, and with br_netfilter."""
+    require(net.host, f"link add name br0 index 105 address {WAN_MAC} type bridge")
+    net.host.ip("address flush dev wan", "address flush dev lan", "link set wan master br0",
+                "link set lan master br0", "link set br0 up", f"address add {HOST}/24 dev br0",
+                f"route add default via {GATEWAY}")
+    net.host.run("modprobe", "br_netfilter", check=False)
+    if not net.host.path("/sys/class/net/br0/bridge/nf_call_iptables").exists():
+        pytest.skip("this kernel has no br_netfilter")
+    net.host.ip("link set br0 type bridge nf_call_iptables 1")
+    wait_for(lambda: "LOWER_UP" in net.host.ip("link show br0"), "the carrier")
+
+
+@heavy
+@pytest.mark.firewalls("none")
+def test_what_a_bridge_passes_on_is_not_shed(net, scanward):
+    guest, virtual, virtual_mac = "192.0.2.20", "192.0.2.21", "02:00:00:00:00:21"
+    route_strangers(net)
+    bridge_the_uplink(net)
+    require(net.host, f"link add link br0 name mv0 address {virtual_mac} up type macvlan")
+    net.host.ip(f"address add {guest}/32 dev lo", f"address add {virtual}/32 dev mv0",
+                f"route add default via {GATEWAY} dev mv0 onlink metric 9")
+    net.inside.ip(f"address add {guest}/24 dev eth0", f"route replace default via {GATEWAY}")
+    net.outside.ip(f"neighbour add {guest} lladdr {INSIDE_MAC} dev eth0",
+                   f"neighbour add {virtual} lladdr {virtual_mac} dev eth0")
+    server, bound = net.inside.listen(80), net.host.listen(443)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"mv0")
+    daemon = scanward.start(*SETTINGS)
+    net.connect(next(strangers(1, first=5000)), server, guest).close()
+    with shedding(net, daemon, "--port", "20000-65535"):
+        all_connect_at_once(net, server, strangers(100), guest, 80)
+        all_connect_at_once(net, bound, strangers(100, first=100), virtual, 443)
+        wait_until_shedding(daemon)
+
+
+@heavy
+@once
+@pytest.mark.parametrize("protocol, knock", [("tcp", tcp), ("udp", udp)])
+def test_knocks_are_not_shed(net, scanward, protocol, knock):
+    net.host.nft("add set inet site knocked { type ipv4_addr; flags dynamic; }\n"
+                 f"insert rule inet site input {protocol} dport 7000 add @knocked {{ ip saddr }}")
+    daemon = scanward.start(*SETTINGS, "block.cloak=no")
+    with shedding(net, daemon, "--port", "20000-65535"):
+        net.outside.send((knock(source, HOST, 7000) for source in strangers(100)), rate=1000)
+        wait_for(lambda: net.host.nft("list set inet site knocked").count("100.80.") == 100,
+                 "every knock")
+
+
+@heavy
+@pytest.mark.firewalls("none")
+@pytest.mark.backends("nflog", "xdp", "packet")
+@pytest.mark.parametrize("shed", ["auto", "off"])
+def test_first_nat_rule_holds_at_once_in_a_flood_that_is_left_untracked(net, scanward, shed):
+    route_strangers(net)
+    net.host.nft("table ip slow_to_read { chain idle { %s }; }" % ("ip saddr 0.0.0.1; " * 10_000))
+    net.host.prioritise()
+    scanward.start(*SETTINGS, f"capture.shed={shed}")
+    server = net.inside.listen(80)
+    net.connect(next(strangers(1, first=5000)), server, INSIDE[0]).close()
+    net.outside.pin()
+    net.outside.prioritise()
+    # These are to leave from the flood's CPU, whose budget is spent.
+    clients = [net.outside.bind(source) for source in strangers(60)]
+    net.flood(10_000, "--source", EVERYWHERE)
+    with net.flooding("--source", EVERYWHERE, *FLOOD):
+        net.host.nft(PUBLISH)
+        # Any answer from the daemon would come only when it has read all rules.
+        time.sleep(0.03 * SLOW)
+        net.outside.call(lambda: [client.connect((HOST, 30000)) for client in clients])
+
+
 def _attach_filter(net):
     net.host.run("tc", "qdisc", "add", "dev", "lan", "clsact")
     net.host.run(*"tc filter add dev lan ingress bpf bytecode".split(), "1,6 0 0 0")
@@ -251,6 +324,9 @@ OBSTACLES = {
         PUBLISH + '\nadd ct helper inet nat ftp { type "ftp" protocol tcp; }'),
     "routing rule": lambda net: net.host.ip("rule add pref 9 lookup local", "rule del pref 0",
                                             "rule add pref 5 fwmark 1 lookup 7"),
+    "before the local table": lambda net: net.host.ip(
+        "rule add pref 9 lookup local", "rule add pref 1 iif lo lookup local", "rule del pref 0",
+        "rule add pref 5 ipproto tcp dport 81 lookup 7"),
 }
 
 
@@ -266,6 +342,37 @@ def test_nothing_is_shed_in_doubt(net, scanward, reason):
         shed, limited = daemon.counter("shed"), daemon.counter("rate_limited")
         wait_for(lambda: daemon.counter("rate_limited") > limited + 2000 / SLOW, "more flood")
         assert daemon.counter("shed") == shed
+
+
+def pretend_module(net, name, taint):
+    folder = net.host.path(f"/sys/module/nf_defrag_ipv4/holders/{name}")
+    folder.mkdir(parents=True)
+    (folder / "taint").write_text(taint + "\n")
+
+
+def lists_hooks(net):
+    return not net.host.run("nft", "list", "hooks", check=False).stderr and \
+        net.host.path("/sys/module/nfnetlink_hook").exists()
+
+
+@once
+@pytest.mark.backends("nflog", "xdp")
+def test_a_modules_own_hook_stops_shedding(net, scanward):
+    """Where the kernel cannot list its hooks, it takes a module that looks as Jool does."""
+    net.host.nft(PUBLISH)
+    listed = lists_hooks(net)
+    if not listed:
+        net.host.run("mount", "-t", "tmpfs", "-o", "mode=755", "none", "/sys/module")
+        pretend_module(net, "nf_conntrack", "")
+    daemon = scanward.start()
+    assert state(daemon) == ("ready", None)
+    if listed:
+        net.host.run("modprobe", "ila", check=False)
+        require(net.host, "ila add loc_match 1:0:0:0 loc 2:0:0:0")
+    else:
+        pretend_module(net, "jool", "OE")
+    wait_for(lambda: state(daemon)[0] == "impossible", "shedding to stop")
+    assert ("of ila" if listed else "module jool") in state(daemon)[1]
 
 
 @once

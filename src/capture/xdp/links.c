@@ -2,13 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/rtnetlink.h>
-#include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "host/link_message.h"
 #include "sys/file.h"
-#include "sys/netlink.h"
 
 /* The interfaces that should have the program, as one dump shows them. */
 struct census {
@@ -56,65 +54,49 @@ static struct xdp_link *find(struct xdp_link *each, size_t count, uint32_t index
 	return NULL;
 }
 
-static const struct nlattr *field(const struct nlmsghdr *message, uint16_t type)
-{
-	return netlink_attribute(message, sizeof(struct ifinfomsg), type);
-}
-
-/* @type is IFLA_INFO_KIND, or IFLA_INFO_SLAVE_KIND for its master's. Hardware's kind is "". */
-static bool is_kind(const struct nlmsghdr *message, uint16_t type, const char *kind)
-{
-	return !strcmp(netlink_string(netlink_nested(field(message, IFLA_LINKINFO), type)), kind);
-}
-
 /* On other kinds, such as bonds and VRFs, packets reach nftables that XDP has not seen there. */
 static bool is_plain(const struct nlmsghdr *message)
 {
-	return is_kind(message, IFLA_INFO_KIND, "") || is_kind(message, IFLA_INFO_KIND, "veth");
+	return link_is(message, "") || link_is(message, "veth");
 }
 
-/* The interface here that a VLAN or the like is made on, or 0. A veth's link is only its peer. */
-static uint32_t lower_of(const struct nlmsghdr *message)
+static bool is_bonded(const struct nlmsghdr *message)
 {
-	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
+	const struct nlattr *info = link_field(message, IFLA_LINKINFO);
 
-	if (header->ifi_type != ARPHRD_ETHER || field(message, IFLA_LINK_NETNSID) ||
-	    is_kind(message, IFLA_INFO_KIND, "veth"))
-		return 0;
-	return netlink_u32(field(message, IFLA_LINK));
+	return !strcmp(netlink_string(netlink_nested(info, IFLA_INFO_SLAVE_KIND)), "bond");
 }
 
 /* Unless they are named, bridges' ports and virtual links are left alone: XDP would slow them. */
 static bool is_wanted(const struct nlmsghdr *message, const struct interface_list *wanted)
 {
 	for (size_t i = 0; i < wanted->count; i++)
-		if (!strcmp(wanted->names[i], netlink_string(field(message, IFLA_IFNAME))))
+		if (!strcmp(wanted->names[i], link_name(message)))
 			return true;
 	return !wanted->count && is_plain(message) &&
-	       (!field(message, IFLA_MASTER) || is_kind(message, IFLA_INFO_SLAVE_KIND, "bond"));
+	       (!link_field(message, IFLA_MASTER) || is_bonded(message));
 }
 
 static int take_interface(const struct nlmsghdr *message, void *context)
 {
-	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
-	const struct nlattr *xdp = field(message, IFLA_XDP);
+	const struct nlattr *xdp = link_field(message, IFLA_XDP);
 	struct census *census = context;
 	struct xdp_link link = {
-		.index = header->ifi_index,
-		.mtu = netlink_u32(field(message, IFLA_MTU)),
+		.index = link_index(message),
+		.mtu = netlink_u32(link_field(message, IFLA_MTU)),
 		.program_id = netlink_u32(netlink_nested(xdp, IFLA_XDP_PROG_ID)),
-		.direct = is_plain(message) && !field(message, IFLA_MASTER),
+		.direct = is_plain(message) && !link_field(message, IFLA_MASTER),
 		.fd = -1,
 	};
 
-	if (header->ifi_type != ARPHRD_ETHER || !is_wanted(message, census->wanted) ||
-	    !netlink_value(field(message, IFLA_ADDRESS), link.mac, sizeof(link.mac)))
+	if (!link_is_ethernet(message) || !is_wanted(message, census->wanted) ||
+	    !netlink_value(link_field(message, IFLA_ADDRESS), link.mac, sizeof(link.mac)))
 		return MNL_CB_OK;
 	/* Beside a program in hardware, each mode has an attribute of its own. */
 	if (!link.program_id)
 		link.program_id = netlink_u32(netlink_nested(xdp, IFLA_XDP_DRV_PROG_ID)) |
 		                  netlink_u32(netlink_nested(xdp, IFLA_XDP_SKB_PROG_ID));
-	snprintf(link.name, sizeof(link.name), "%s", netlink_string(field(message, IFLA_IFNAME)));
+	snprintf(link.name, sizeof(link.name), "%s", link_name(message));
 	if (census->count < ARRAY_SIZE(census->each))
 		census->each[census->count++] = link;
 	else
@@ -128,8 +110,8 @@ static int take_interface(const struct nlmsghdr *message, void *context)
  */
 static int take_relatives(const struct nlmsghdr *message, void *context)
 {
-	const uint32_t relatives[] = { lower_of(message),
-		                       netlink_u32(field(message, IFLA_MASTER)) };
+	const uint32_t relatives[] = { link_lower(message),
+		                       netlink_u32(link_field(message, IFLA_MASTER)) };
 	struct census *census = context;
 
 	for (size_t i = 0; i < ARRAY_SIZE(relatives); i++) {
@@ -271,34 +253,33 @@ int xdp_links_publish(const struct xdp_links *links, bool judging, struct error 
 	return 0;
 }
 
-struct tally {
+struct unsent_count {
 	struct xdp_links *links;
 	uint64_t unsent;
 };
 
 static int take_statistics(const struct nlmsghdr *message, void *context)
 {
-	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
-	const struct nlattr *attribute = field(message, IFLA_STATS64);
-	struct tally *tally = context;
+	const struct nlattr *attribute = link_field(message, IFLA_STATS64);
+	struct unsent_count *count = context;
 	const struct xdp_link *link =
-		find(tally->links->each, tally->links->count, header->ifi_index);
+		find(count->links->each, count->links->count, link_index(message));
 	struct rtnl_link_stats64 statistics = { 0 };
 
 	/* The struct grows from kernel to kernel. */
 	if (link && link->fd >= 0 && attribute)
 		memcpy(&statistics, mnl_attr_get_payload(attribute),
 		       MIN(mnl_attr_get_payload_len(attribute), sizeof(statistics)));
-	tally->unsent += statistics.tx_dropped;
+	count->unsent += statistics.tx_dropped;
 	return MNL_CB_OK;
 }
 
 int xdp_links_count_unsent(struct xdp_links *links, uint64_t *unsent)
 {
-	struct tally tally = { links };
-	int status = links->socket ? dump(links, take_statistics, &tally) : -EBADF;
+	struct unsent_count count = { links };
+	int status = links->socket ? dump(links, take_statistics, &count) : -EBADF;
 
 	if (!status)
-		*unsent = tally.unsent;
+		*unsent = count.unsent;
 	return status;
 }

@@ -77,7 +77,7 @@ struct xdp_settings {
 /* Each CPU has its own. */
 struct xdp_cpu {
 	struct bucket total, strangers, admissions;
-	struct bucket other_strangers, other_admissions, strays; /* for what nftables judges */
+	struct bucket other_strangers, other_admissions, backscatter; /* for what nftables judges */
 
 	/* The last destination that was this host's, to spare a search. */
 	union xdp_address own;
