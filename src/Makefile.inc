@@ -13,6 +13,7 @@ include src/base/Makefile.inc
 include src/packet/Makefile.inc
 include src/config/Makefile.inc
 include src/engine/Makefile.inc
+include src/known/Makefile.inc
 include src/blocks/Makefile.inc
 include src/policy/Makefile.inc
 include src/events/Makefile.inc

@@ -1,9 +1,14 @@
 #include "base/sealed.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
+
+#include "base/text.h"
+
+#define MAX_WORDS 8
 
 static unsigned long checksum_of(const char *text)
 {
@@ -45,4 +50,42 @@ bool sealed_number(const char *word, int64_t most, int64_t *value)
 
 	*value = strtoll(word, &end, 10);
 	return end != word && !*end && *value >= 0 && *value <= most;
+}
+
+void sealed_write_file(const struct sealed_format *format, void *table, FILE *out)
+{
+	fprintf(out, PACKAGE "-%s %d\n", format->name, format->version);
+	format->write_lines(table, out);
+	sealed_write(out, "end");
+}
+
+int sealed_read_file(const struct sealed_format *format, void *table, const char *text,
+                     size_t size_bytes, struct error *error)
+{
+	char line[SEALED_LINE_BYTES], magic[64], *words[MAX_WORDS];
+	size_t magic_bytes = snprintf(magic, sizeof(magic), PACKAGE "-%s ", format->name);
+	struct lines lines = lines_of(text, size_bytes);
+	size_t first_damaged = 0;
+	bool ended = false;
+	int64_t version;
+
+	for (int status; (status = lines_next(&lines, line, sizeof(line)));) {
+		if (status > 0 && lines.number == 1 && !strncmp(line, magic, magic_bytes) &&
+		    sealed_number(line + magic_bytes, INT32_MAX, &version)) {
+			if (version == format->version)
+				continue;
+			return error_set(error, -EPROTONOSUPPORT, "format version %d is unknown",
+			                 (int)version);
+		}
+		size_t count = status > 0 ? sealed_split(line, words, MAX_WORDS) : 0;
+		bool is_torn = ended && !lines.left && text[size_bytes - 1] != '\n';
+
+		if (count == 1 && !strcmp(words[0], "end"))
+			ended = true;
+		else if (!format->read_line(table, words, count) && !is_torn && !first_damaged)
+			first_damaged = lines.number;
+	}
+	if (first_damaged)
+		return error_set(error, -EBADMSG, "line %zu is damaged", first_damaged);
+	return ended ? 0 : error_set(error, -EBADMSG, "lines are missing");
 }

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/util.h"
+#include "base/error.h"
 
 /* Room for any line, with its checksum. */
 #define SEALED_LINE_BYTES 1024
@@ -20,3 +20,23 @@ size_t sealed_split(char *line, char **words, size_t most);
 
 /* Whether @word is a number from 0 to @most. */
 bool sealed_number(const char *word, int64_t most, int64_t *value);
+
+/*
+ * A file for one table: "scanward-NAME VERSION", a line for each entry, and "end". Lines for
+ * entries that have changed may then be appended.
+ */
+struct sealed_format {
+	const char *name;
+	int version;
+	bool (*read_line)(void *table, char **words, size_t count); /* whether it makes sense */
+	void (*write_lines)(void *table, FILE *out);
+};
+
+void sealed_write_file(const struct sealed_format *format, void *table, FILE *out);
+
+/*
+ * Reads all sound lines. Fails with -EBADMSG if there are others, except a last one that a crash
+ * has cut short; or with -EPROTONOSUPPORT, and then reads none.
+ */
+int sealed_read_file(const struct sealed_format *format, void *table, const char *text,
+                     size_t size_bytes, struct error *error);

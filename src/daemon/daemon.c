@@ -75,6 +75,9 @@ static void join_parts(struct daemon *daemon, struct settings_source *source)
 	                                      &daemon->store, log, daemon->wake_fd });
 	store_open(&daemon->store, &daemon->blocker.blocks.table, daemon->instance.run_directory,
 	           daemon->wake_fd, log);
+	daemon->exposures = (struct exposures){ config, &daemon->host, log };
+	exposures_open(&daemon->exposures, daemon->instance.run_directory, daemon->wake_fd);
+	daemon->blocker.scans.exposures = &daemon->exposures;
 	daemon->answered = (struct answered_targets){ &daemon->workers, log, now_ns, job };
 	daemon->synguard = (struct synguard){ config, &daemon->host,         &daemon->sysctls,
 		                              log,    workers_order_cookies, &daemon->workers };
@@ -233,6 +236,7 @@ static void stop(struct daemon *daemon, bool started)
 	workers_stop(&daemon->workers);
 	if (started || daemon->store.has_set_aside)
 		blocker_save(&daemon->blocker);
+	journal_close(&daemon->exposures.journal);
 	commands_stop(&daemon->commands);
 	lists_close(&daemon->lists);
 	shedding_close(&daemon->shedding);

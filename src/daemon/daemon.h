@@ -19,6 +19,7 @@ struct daemon {
 	struct workers workers;
 	struct answered_targets answered;
 	struct store store;
+	struct exposures exposures;
 	struct blocker blocker;
 	struct synguard synguard;
 	struct ruleset_repair ruleset;

@@ -1,4 +1,4 @@
-/* The TCP connections that others have opened to this host, or through it. */
+/* The connections that others have opened to this host, or through it. */
 #pragma once
 
 #include "base/addr.h"
@@ -8,6 +8,7 @@
 
 struct session {
 	struct addr client;
+	uint8_t protocol;
 	uint16_t client_port;
 	uint16_t port; /* as the client dialled it */
 	uint16_t server_port;
@@ -26,6 +27,8 @@ struct session_visitor {
 	/* Optional: all IPv4 clients that are wanted, and any of the others. It saves time. */
 	const struct addr *named;
 	size_t named_count;
+
+	bool with_udp; /* also UDP flows that were answered and went on */
 };
 
 /* Visits those that conntrack knows. With 100,000 of them, it takes a quarter of a second. */
@@ -33,3 +36,11 @@ int sessions_walk_tracked(const struct session_visitor *visitor, struct error *e
 
 /* Visits all that it can find, also when it fails. */
 int sessions_walk(const struct session_visitor *visitor, struct error *error);
+
+struct mnl_socket;
+
+/*
+ * Asks conntrack when the flow with @session's client, protocol and dialled target began. Leaves
+ * opened_ns alone if it does not know. @socket is one for NETLINK_NETFILTER.
+ */
+void sessions_ask_age(struct mnl_socket *socket, struct session *session);

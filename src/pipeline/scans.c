@@ -126,7 +126,8 @@ static void take_verdicts(struct scans *scans, size_t count, enum origin origin,
 	policy.table = enforces ? policy.table : &scans->observed.table;
 	for (const struct verdict *verdict = scans->batch; verdict < scans->batch + count;
 	     verdict++) {
-		if (origin_of(verdict) != origin || policy_enforces(&policy, verdict) != enforces)
+		if (verdict->type == VERDICT_ANSWERED || origin_of(verdict) != origin ||
+		    policy_enforces(&policy, verdict) != enforces)
 			continue;
 		uint32_t seconds = scans->blocks->commit
 		                           ? policy_verdict_seconds(&policy, verdict, now_ns)
@@ -179,6 +180,14 @@ void scans_observe_for_fleet(struct scans *scans, struct block_request *request,
 			scans_report_for_fleet(scans, change, true, now_ns);
 }
 
+static void take_answer(struct scans *scans, const struct verdict *verdict)
+{
+	struct sighting sighting = event_for(scans, verdict).sighting;
+
+	sighting.shared = false;
+	exposures_take(scans->exposures, verdict, &sighting);
+}
+
 size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 {
 	size_t count = queue_take(scans->queue, scans->batch, MIN(most, ARRAY_SIZE(scans->batch)));
@@ -192,6 +201,10 @@ size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 		take_verdicts(scans, count, ORIGIN_SCAN, enforces, now_ns);
 		take_verdicts(scans, count, ORIGIN_SUSPECT, enforces, now_ns);
 	}
+	for (const struct verdict *verdict = scans->batch; verdict < scans->batch + count;
+	     verdict++)
+		if (verdict->type == VERDICT_ANSWERED)
+			take_answer(scans, verdict);
 	settle(scans);
 	return count;
 }

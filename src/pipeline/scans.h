@@ -4,18 +4,20 @@
 #include "events/status.h"
 #include "events/suspect_count.h"
 #include "events/top.h"
+#include "pipeline/exposures.h"
 #include "pipeline/kept_ports.h"
 #include "pipeline/verdict_queue.h"
 #include "policy/blocking.h"
 #include "state/store.h"
 
-/* Start with the first six fields alone, and blocks_init() of what is observed. */
+/* Start with the first seven fields alone, and blocks_init() of what is observed. */
 struct scans {
 	struct queue *queue;
 	const struct policy *policy;
 	struct blocks *blocks;
 	struct store *store;
 	struct log *log;
+	struct exposures *exposures;
 	struct kept_ports kept;
 
 	struct blocks observed; /* what would be blocked in observe mode; it has no kernel */

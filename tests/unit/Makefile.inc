@@ -16,6 +16,7 @@ unit_tests = \
 	tests/unit/honest_test \
 	tests/unit/gate_test \
 	tests/unit/blocks_test \
+	tests/unit/known_test \
 	tests/unit/link_test \
 	tests/unit/logs_test \
 	tests/unit/parse_test \
