@@ -49,13 +49,21 @@ static __always_inline bool in_elements_or_64(enum xdp_copy set4, const struct s
 	       (segment->v6 && is_listed(&elements, &key, now_ns));
 }
 
+/* The origins' exceptions, as blocks/origin.h has them. */
+static __always_inline bool is_blocked(const struct segment *segment, int64_t now_ns)
+{
+	if (in_elements(COPY_banned4, segment, 0, now_ns) ||
+	    in_ranges(COPY_banned4_nets, segment, &segment->source, now_ns))
+		return true;
+	if (has_port(&settings.public_ports, segment->port))
+		return false;
+	return in_ranges(COPY_feed4, segment, &segment->source, now_ns) ||
+	       (in_elements_or_64(COPY_blocked4, segment, 0, now_ns) &&
+	        !in_elements_or_64(COPY_kept4, segment, segment->port, now_ns));
+}
+
 static __always_inline bool blocks_refuse(const struct segment *segment, int64_t now_ns)
 {
-	bool refused = (in_elements_or_64(COPY_blocked4, segment, 0, now_ns) &&
-	                !has_port(&settings.public_ports, segment->port) &&
-	                !in_elements_or_64(COPY_kept4, segment, segment->port, now_ns)) ||
-	               in_elements(COPY_banned4, segment, 0, now_ns) ||
-	               in_ranges(COPY_banned4_nets, segment, &segment->source, now_ns);
-
-	return refused && !in_ranges(COPY_spared4, segment, &segment->source, now_ns);
+	return is_blocked(segment, now_ns) &&
+	       !in_ranges(COPY_spared4, segment, &segment->source, now_ns);
 }

@@ -1,32 +1,7 @@
 #include "blocks/block.h"
 
-size_t block_cap(enum origin origin)
-{
-	static const size_t caps[ORIGIN_COUNT] = {
-		[ORIGIN_SCAN] = 65536,
-		[ORIGIN_SUSPECT] = 32768,
-		[ORIGIN_FLEET] = 65536,
-		[ORIGIN_COMMAND] = 131072,
-	};
-
-	return caps[origin];
-}
-
-const char *block_reason(enum origin origin)
-{
-	static const char *const reasons[ORIGIN_COUNT] = { [ORIGIN_SCAN] = "scan",
-		                                           [ORIGIN_SUSPECT] = "suspect",
-		                                           [ORIGIN_FLEET] = "fleet",
-		                                           [ORIGIN_COMMAND] = "manual",
-		                                           [ORIGIN_FEED] = "feed" };
-
-	return reasons[origin];
-}
-
-const char *origin_name(enum origin origin)
-{
-	return origin == ORIGIN_COMMAND ? "command" : block_reason(origin);
-}
+#define AS_ROW(id, ...) { __VA_ARGS__ },
+const struct origin_row origin_rows[ORIGIN_COUNT] = { ORIGINS(AS_ROW) };
 
 uint32_t block_offences(const struct block *block, int64_t now_ns)
 {

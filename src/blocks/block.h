@@ -4,20 +4,10 @@
 #include "base/addr.h"
 #include "base/array.h"
 #include "base/units.h"
+#include "blocks/origin.h"
 
 #define BLOCK_HISTORY_NS (7 * DAY_NS)
 #define BLOCK_MAX_KEPT_PORTS 16
-
-/* Who asks for a change. */
-enum origin {
-	ORIGIN_SCAN,
-	ORIGIN_SUSPECT,
-	ORIGIN_FLEET,
-	ORIGIN_COMMAND,
-	ORIGIN_FEED,   /* these have sets of their own, and are in no table of blocks */
-	ORIGIN_DAEMON, /* lifts and restores blocks, and makes none of its own */
-	ORIGIN_COUNT
-};
 
 struct block {
 	struct prefix source;
@@ -34,15 +24,6 @@ struct block {
 };
 
 struct block_list ARRAY_OF(struct block);
-
-/* The most blocks that @origin may have in force. */
-size_t block_cap(enum origin origin);
-
-/* The word for it in events and in the state file. */
-const char *block_reason(enum origin origin);
-
-/* The same in lists and metrics. */
-const char *origin_name(enum origin origin);
 
 /* Those that still count. @block may be NULL. */
 uint32_t block_offences(const struct block *block, int64_t now_ns);

@@ -37,6 +37,7 @@ int element_compare(const void *a, const void *b)
 
 	order = order ? order : addr_compare(left->address, right->address);
 	order = order ? order : addr_compare(left->last, right->last);
+	order = order ? order : left->protocol - right->protocol;
 	return order ? order : left->port - right->port;
 }
 
@@ -77,12 +78,38 @@ bool element_is_within(const struct element *element, const struct prefix_set *p
 	return !has_part(element, prefixes, false);
 }
 
-bool block_is_range(const struct block *block)
+/* Each names the IPv4 set, which that for IPv6 follows, and then any for a /64. */
+static const struct {
+	enum set addresses, ranges; /* SET_COUNT: there is none, and the other takes all */
+} block_sets[] = {
+	[EXCEPT_NOTHING] = { SET_banned4, SET_banned4_nets },
+	[EXCEPT_PUBLIC_PORTS] = { SET_COUNT, SET_feed4 },
+	[EXCEPT_PUBLIC_AND_KNOWN_PORTS] = { SET_blocked4, SET_COUNT },
+};
+
+enum origin set_origin(enum set set)
 {
-	return block_is_manual(block) && block->source.length < ADDR_BITS;
+	if (set <= SET_LAST_FOR_SCANS)
+		return ORIGIN_SCAN;
+	return set < SET_feed4 ? ORIGIN_COMMAND : ORIGIN_FEED;
 }
 
-/* Of the sets for IPv4, IPv6 and a /64, which follow one another. */
+static enum set addresses_of(const struct block *block)
+{
+	return block_sets[origin_rows[block->origin].exceptions].addresses;
+}
+
+static enum set ranges_of(const struct block *block)
+{
+	return block_sets[origin_rows[block->origin].exceptions].ranges;
+}
+
+bool block_is_range(const struct block *block)
+{
+	return block->until_ns && ranges_of(block) != SET_COUNT &&
+	       (block->source.length < ADDR_BITS || addresses_of(block) == SET_COUNT);
+}
+
 static enum set set_for(enum set first, struct prefix source)
 {
 	if (addr_is_v4(source.addr))
@@ -92,7 +119,7 @@ static enum set set_for(enum set first, struct prefix source)
 
 static enum set main_set_of(const struct block *block)
 {
-	return set_for(block->origin == ORIGIN_COMMAND ? SET_banned4 : SET_blocked4, block->source);
+	return set_for(addresses_of(block), block->source);
 }
 
 int elements_of_block(const struct block *block, struct elements *out)
@@ -112,39 +139,60 @@ int elements_of_block(const struct block *block, struct elements *out)
 	return status;
 }
 
-static int add_span(void *out, const struct span *span)
-{
-	enum set set = span->v4 ? SET_banned4_nets : SET_banned6_nets;
+/* All ranges of one table go into the same pair of sets. */
+struct ranges {
+	struct spans spans;
+	enum set set4;
+	struct elements *out;
+};
 
-	return array_add((struct elements *)out, (struct element){ set, .address = span->first,
-	                                                           span->last, span->until_ns });
+static int add_span(void *context, const struct span *span)
+{
+	struct ranges *ranges = context;
+
+	return array_add(ranges->out, (struct element){ .set = ranges->set4 + !span->v4,
+	                                                .address = span->first,
+	                                                .last = span->last,
+	                                                .until_ns = span->until_ns });
+}
+
+static void ranges_begin(struct ranges *ranges, struct elements *out)
+{
+	ranges->out = out;
+	spans_begin(&ranges->spans, add_span, ranges);
+}
+
+static void ranges_add(struct ranges *ranges, const struct block *block)
+{
+	ranges->set4 = ranges_of(block);
+	spans_add(&ranges->spans, block->source, block->until_ns);
 }
 
 int elements_of_ranges(const struct block_table *table, struct prefix prefix, struct elements *out)
 {
-	struct spans spans;
+	struct ranges ranges;
 
-	spans_begin(&spans, add_span, out);
+	ranges_begin(&ranges, out);
 	BLOCKS_FOR_EACH_WITHIN(block, table, prefix)
 		if (block_is_range(block))
-			spans_add(&spans, block->source, block->until_ns);
-	return spans_end(&spans);
+			ranges_add(&ranges, block);
+	return spans_end(&ranges.spans);
 }
 
 int elements_of_table(const struct block_table *table, struct elements *out)
 {
-	struct spans spans;
+	struct ranges ranges;
 	int status = 0;
 
-	spans_begin(&spans, add_span, out);
+	ranges_begin(&ranges, out);
 	for (const struct block *block = blocks_from(table, PREFIX_ALL_V4); block && !status;
 	     block = blocks_after(block)) {
 		if (block_is_range(block))
-			spans_add(&spans, block->source, block->until_ns);
+			ranges_add(&ranges, block);
 		else
 			status = elements_of_block(block, out);
 	}
-	return status ? status : spans_end(&spans);
+	return status ? status : spans_end(&ranges.spans);
 }
 
 static int add_removal(struct elements *out, struct element element)

@@ -9,6 +9,7 @@ enum set_key_flags {
 	KEY_V6 = 2,
 	KEY_PORT = 4,
 	KEY_RANGE = 8,
+	KEY_PROTOCOL = 16, /* between the address and the port */
 };
 
 /* X(name, what its key holds). The block sets come first. */
@@ -50,15 +51,16 @@ enum set_key_flags {
 enum set {
 	SETS(AS_SET) SET_COUNT,
 	SET_LAST_FOR_SCANS = SET_kept6_64,
-	SET_LAST_BLOCK = SET_banned6_nets,
+	SET_LAST_BLOCK = SET_feed6,
 	SET_LAST_LASTING = SET_cookie_ports, /* up to here, they are kept when the rules change */
 };
 
 struct element {
 	enum set set;
 	uint16_t port;
-	bool expired;              /* of a removal: the kernel has seen to it by itself */
-	bool absent;               /* of an addition: the kernel was just seen to lack it */
+	uint8_t protocol;
+	bool expired : 1;          /* of a removal: the kernel has seen to it by itself */
+	bool absent : 1;           /* of an addition: the kernel was just seen to lack it */
 	struct addr address, last; /* @last: of a range */
 	int64_t until_ns;          /* on the steady clock; 0 removes it */
 	uint64_t packets;          /* when read from the kernel: its counter */
@@ -86,6 +88,9 @@ struct prefix element_source(const struct element *element);
  * it. */
 bool element_overlaps(const struct element *element, const struct prefix_set *prefixes);
 bool element_is_within(const struct element *element, const struct prefix_set *prefixes);
+
+/* The first origin whose blocks go into @set, which is one of the block sets. */
+enum origin set_origin(enum set set);
 
 /* Whether @block is one of those that go into the sets of ranges, where it may meet others. */
 bool block_is_range(const struct block *block);

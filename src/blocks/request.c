@@ -1,8 +1,11 @@
 #include "blocks/request.h"
 
+#define MOST_SLICES 32
+
 /* Changes that go to the kernel in one transaction. */
 struct slice {
 	struct blocks *blocks;
+	struct block_table *table;
 	enum origin origin;
 	struct block_change *changes;
 	size_t count;
@@ -11,6 +14,32 @@ struct slice {
 	struct prefix_set ranges; /* the widest prefixes in which ranges may change */
 	struct elements present, wanted;
 };
+
+int blocks_list_elements(const struct blocks *blocks, struct elements *out)
+{
+	int status = elements_of_table(&blocks->table, out);
+
+	return status ? status : elements_of_table(&blocks->listed, out);
+}
+
+size_t blocks_count_of(const struct blocks *blocks, enum origin origin)
+{
+	return blocks->table.in_force[origin] + blocks->listed.in_force[origin];
+}
+
+size_t blocks_count(const struct blocks *blocks)
+{
+	return blocks_in_force(&blocks->table) + blocks_in_force(&blocks->listed);
+}
+
+size_t request_slice(size_t count)
+{
+	size_t slice = REQUEST_SLICE;
+
+	while (slice * MOST_SLICES < count)
+		slice *= 2;
+	return slice;
+}
 
 int request_add(struct block_request *request, struct block_change change)
 {
@@ -111,7 +140,7 @@ static bool exceeds_cap(const struct block_table *table, const struct block *bef
 /* What the kernel should hold for the slice's sources. One that is named twice is listed twice. */
 static int list_elements(const struct slice *slice, struct elements *out)
 {
-	const struct block_table *table = &slice->blocks->table;
+	const struct block_table *table = slice->table;
 	size_t kept = 0;
 	int status = 0;
 
@@ -130,6 +159,18 @@ static int list_elements(const struct slice *slice, struct elements *out)
 	return status;
 }
 
+/* Whether it may add or remove a range, when it is applied or undone. */
+static bool touches_ranges(const struct slice *slice, const struct block_change *change)
+{
+	const struct block *here = blocks_find(slice->table, change->block.source);
+	struct block made = change->block;
+
+	if (change->type == CHANGE_BLOCK)
+		made.origin = slice->origin;
+	return (here && block_is_range(here)) || block_is_range(&made) ||
+	       (change->changed && block_is_range(&change->before));
+}
+
 /* Before the table changes. A range depends on every block that it overlaps, and on no other. */
 static int open_slice(struct slice *slice)
 {
@@ -139,12 +180,11 @@ static int open_slice(struct slice *slice)
 		return 0;
 	for (size_t i = 0; i < slice->count && !status; i++) {
 		struct prefix source = slice->changes[i].block.source;
-		const struct block *here = blocks_find(&slice->blocks->table, source), *widest;
 
-		if (source.length == ADDR_BITS ||
-		    (slice->origin < ORIGIN_COMMAND && !block_is_manual(here)))
+		if (!touches_ranges(slice, &slice->changes[i]))
 			continue;
-		widest = blocks_cover(&slice->blocks->table, source);
+		const struct block *widest = blocks_cover(slice->table, source);
+
 		status = prefix_set_add(&slice->ranges, widest ? widest->source : source);
 	}
 	prefix_set_seal(&slice->ranges);
@@ -194,7 +234,7 @@ static void revert(struct slice *slice)
 {
 	for (size_t i = slice->count; i--;) {
 		if (slice->changes[i].changed)
-			blocks_put(&slice->blocks->table, &slice->changes[i].before);
+			blocks_put(slice->table, &slice->changes[i].before);
 		slice->changes[i].changed = false;
 	}
 }
@@ -203,7 +243,7 @@ static void revert(struct slice *slice)
 static int change_table(struct slice *slice, struct block *outcomes, bool skip_excess,
                         struct error *error)
 {
-	struct block_table *table = &slice->blocks->table;
+	struct block_table *table = slice->table;
 
 	for (size_t i = 0; i < slice->count; i++) {
 		struct block_change *change = &slice->changes[i];
@@ -226,11 +266,12 @@ static int change_table(struct slice *slice, struct block *outcomes, bool skip_e
 /* All of it or nothing. */
 static int apply_slice(struct slice slice, bool skip_excess, struct error *error)
 {
-	struct block outcomes[REQUEST_SLICE];
-	int status =
-		open_slice(&slice) ? error_system(error, -ENOMEM, "cannot change the blocks") : 0;
+	struct block *outcomes = calloc(slice.count, sizeof(*outcomes));
+	int status = -ENOMEM;
 
-	if (!status)
+	if (!outcomes || open_slice(&slice))
+		error_system(error, status, "cannot change the blocks");
+	else
 		status = change_table(&slice, outcomes, skip_excess, error);
 	if (!status)
 		status = send_difference(&slice, error);
@@ -240,6 +281,7 @@ static int apply_slice(struct slice slice, bool skip_excess, struct error *error
 		if (slice.changes[i].changed)
 			slice.changes[i].block = outcomes[i];
 	close_slice(&slice);
+	free(outcomes);
 	return status;
 }
 
@@ -258,23 +300,40 @@ static void undo_slice(struct slice slice)
 static struct slice slice_of(struct block_request *request, struct blocks *blocks, size_t count,
                              int64_t now_ns)
 {
-	return (struct slice){ blocks, request->origin, request->changes.items + request->applied,
-		               count, now_ns };
+	return (struct slice){ .blocks = blocks,
+		               .table = origin_rows[request->origin].saved ? &blocks->table
+		                                                           : &blocks->listed,
+		               .origin = request->origin,
+		               .changes = request->changes.items + request->applied,
+		               .count = count,
+		               .now_ns = now_ns };
+}
+
+static void apply_next(struct block_request *request, struct blocks *blocks, int64_t now_ns)
+{
+	size_t count = MIN(request->changes.count - request->applied, request->slice);
+	int status = apply_slice(slice_of(request, blocks, count, now_ns), false, &request->error);
+
+	if (!status)
+		request->applied += count;
+	/* In a user namespace, the socket's buffer may be too small for a large slice. */
+	else if (status == -EMSGSIZE && request->slice > REQUEST_SLICE)
+		request->slice /= 2;
+	else
+		request->status = status;
 }
 
 bool request_step(struct block_request *request, struct blocks *blocks, int64_t now_ns)
 {
-	size_t count =
-		MIN(request->status ? request->applied : request->changes.count - request->applied,
-	            REQUEST_SLICE);
+	if (!request->slice)
+		request->slice = request_slice(request->changes.count);
+	if (request->status && request->applied) {
+		size_t count = MIN(request->applied, request->slice);
 
-	if (count && request->status) {
 		request->applied -= count;
 		undo_slice(slice_of(request, blocks, count, now_ns));
-	} else if (count) {
-		request->status = apply_slice(slice_of(request, blocks, count, now_ns), false,
-		                              &request->error);
-		request->applied += request->status ? 0 : count;
+	} else if (!request->status && request->applied < request->changes.count) {
+		apply_next(request, blocks, now_ns);
 	}
 	return request->applied == (request->status ? 0 : request->changes.count);
 }

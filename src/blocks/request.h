@@ -8,7 +8,7 @@
 
 #include "blocks/elements.h"
 
-/* The most changes in one transaction. */
+/* The changes in one transaction, unless request_slice() asks for more. */
 #define REQUEST_SLICE 512
 
 enum change_type {
@@ -32,10 +32,11 @@ struct block_change {
 	struct block before;
 };
 
-/* Start with the origin and the changes alone. The caller frees the changes. */
+/* Start with the first three fields alone. The caller frees the changes. */
 struct block_request {
-	enum origin origin;
+	enum origin origin; /* of the blocks that it makes */
 	struct ARRAY_OF(struct block_change) changes;
+	size_t slice; /* the most changes in one transaction; 0 for request_slice() of them all */
 
 	size_t applied;
 	int status; /* a negative errno once it has failed */
@@ -43,13 +44,28 @@ struct block_request {
 };
 
 struct blocks {
-	struct block_table table;
+	/* A source may be in both, and its two blocks then end apart. */
+	struct block_table table;  /* of the origins that are saved */
+	struct block_table listed; /* of the feeds */
 
 	/* Makes all of the changes or none. NULL while there are no sets. */
 	int (*commit)(void *context, const struct element *changes, size_t count,
 	              struct error *error);
 	void *context;
 };
+
+/* The elements of both tables, as elements_of_table() gives them. */
+int blocks_list_elements(const struct blocks *blocks, struct elements *out);
+
+/* How many are in force, in both tables: of @origin, and of all. */
+size_t blocks_count_of(const struct blocks *blocks, enum origin origin);
+size_t blocks_count(const struct blocks *blocks);
+
+/*
+ * How many of @count changes to send in one transaction: a multiple of REQUEST_SLICE. Newer kernels
+ * rebuild a set of ranges whenever it changes, so the number of transactions must not grow with it.
+ */
+size_t request_slice(size_t count);
 
 /* Fails with -ENOMEM. */
 int request_add(struct block_request *request, struct block_change change);

@@ -164,8 +164,8 @@ static bool read_line(struct reader *reader, char *line)
 
 	if (!strcmp(type, "clock"))
 		return read_clock(reader);
-	for (enum origin origin = 0; origin <= ORIGIN_COMMAND; origin++)
-		if (!strcmp(type, block_reason(origin)))
+	for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++)
+		if (origin_rows[origin].saved && !strcmp(type, block_reason(origin)))
 			return read_block(reader, origin);
 	reader->ended = !strcmp(type, "end") && number(reader->fields[1], INT64_MAX, &entries) &&
 	                entries == reader->entries;

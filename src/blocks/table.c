@@ -173,13 +173,10 @@ size_t blocks_in_force(const struct block_table *table)
 
 int blocks_copy(const struct block_table *table, struct block_list *copy)
 {
-	struct block *blocks = reallocarray(NULL, table->count + 1, sizeof(*blocks));
 	const struct block_entry *entry;
 
-	if (!blocks)
-		return -ENOMEM;
-	*copy = (struct block_list){ blocks, 0, table->count + 1 };
 	TAILQ_FOREACH(entry, &table->by_age, by_age)
-		blocks[copy->count++] = entry->block;
+		if (array_add(copy, entry->block))
+			return -ENOMEM;
 	return 0;
 }

@@ -50,5 +50,5 @@ size_t blocks_prune(struct block_table *table, int64_t now_ns, size_t most);
 
 size_t blocks_in_force(const struct block_table *table);
 
-/* Copies all entries, oldest first, in linear time. Fails with -ENOMEM. */
+/* Appends all entries to @copy, oldest first. Fails with -ENOMEM. */
 int blocks_copy(const struct block_table *table, struct block_list *copy);

@@ -50,7 +50,8 @@ enum block_mode {
 
 enum feed_action {
 	FEED_BLOCK,
-	FEED_ALLOW
+	FEED_ALLOW,
+	FEED_LABEL
 };
 
 enum synguard_mode {

@@ -49,6 +49,7 @@ static const struct setting_word zone_modes[] = {
 static const struct setting_word feed_actions[] = {
 	{ "block", FEED_BLOCK },
 	{ "allow", FEED_ALLOW },
+	{ "label", FEED_LABEL },
 	{ NULL },
 };
 static const struct setting_word synguard_modes[] = {

@@ -217,13 +217,14 @@ static int end_task(struct commands *commands, struct call *call)
 		               ? error_set(&call->error, -EPERM, "%s", commands->skipped.text)
 		               : 0;
 	workers_forget(commands->overview.workers, &commands->scope.prefixes);
-	if (!call->request.addresses.count && lists_blocked(commands->lists)->count)
+	if (!call->request.addresses.count &&
+	    blocks_count_of(&commands->blocker->blocks, ORIGIN_FEED))
 		fputs("what the feeds block stays blocked, unless it is in allow\n", call->out);
 	if (*task->foreign.text)
 		return error_set(&call->error, -EBUSY, "%s", task->foreign.text);
 	for (size_t i = 0; i < call->request.addresses.count; i++) {
 		struct prefix source = call->request.addresses.prefixes[i];
-		const char *feed = lists_blocking_feed(commands->lists, source);
+		const char *feed = lists_explain(commands->lists, source).feed;
 
 		if (feed)
 			return error_set(&call->error, -EBUSY,
@@ -285,6 +286,13 @@ static enum progress try_to_begin(struct commands *commands, struct command *com
 	return call->status ? PROGRESS_DONE : PROGRESS_SOME;
 }
 
+/* What it has changed is on disk. After a reload, the feeds that it has changed are in force. */
+static bool has_settled(const struct commands *commands, const struct command *command)
+{
+	return store_has_settled(commands->overview.store, command->noted) &&
+	       (!is_reload(command->call->request.type) || lists_have_settled(commands->lists));
+}
+
 static enum progress advance(struct commands *commands, struct command *command, bool first,
                              int64_t now_ns)
 {
@@ -309,7 +317,7 @@ static enum progress advance(struct commands *commands, struct command *command,
 			                     store->noted };
 		return PROGRESS_SOME;
 	default:
-		return now_ns >= command->deadline_ns || store_has_settled(store, command->noted)
+		return now_ns >= command->deadline_ns || has_settled(commands, command)
 		               ? PROGRESS_DONE
 		               : PROGRESS_NONE;
 	}

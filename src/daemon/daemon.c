@@ -90,7 +90,7 @@ static void join_parts(struct daemon *daemon, struct settings_source *source)
 		                            &daemon->shedding,
 		                            daemon->history,
 		                            log };
-	daemon->lists = (struct lists){ config, &daemon->host, &daemon->ruleset, log, job };
+	daemon->lists = (struct lists){ config, &daemon->host, &daemon->blocker, log, job };
 	daemon->reload = (struct reload){
 		source,           config,           &daemon->host, &daemon->workers,
 		&daemon->blocker, &daemon->ruleset, log,           job

@@ -25,14 +25,10 @@ static void list_troubles(const struct overview *overview, struct status *status
 		add_trouble(
 			status,
 			"none of the interfaces in [capture] interfaces exists, so nothing is watched");
-	if (overview->blocker->blocks.table.in_force[ORIGIN_SCAN] >= block_cap(ORIGIN_SCAN))
-		add_trouble(
-			status,
-			"the limit of blocks for scans is reached, so new scanners are not blocked");
-	if (overview->blocker->blocks.table.in_force[ORIGIN_SUSPECT] >= block_cap(ORIGIN_SUSPECT))
-		add_trouble(
-			status,
-			"the limit of blocks for suspects is reached; scanners are still blocked");
+	for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++)
+		if (status->blocks_of[origin] >= block_cap(origin))
+			add_trouble(status, origin_rows[origin].if_full);
+	add_trouble(status, overview->blocker->feeds.trouble.text);
 	if (overview->blocker->readers.pause_began_ns)
 		add_trouble(
 			status,
@@ -63,7 +59,7 @@ void overview_write_status(const struct overview *overview,
 		.synguard = config_synguard_mode_name(synguard_mode(monitor->synguard)),
 		.workers = overview->workers->count,
 		.uptime_ns = now_ns - overview->started_ns,
-		.blocks = blocks_in_force(&overview->blocker->blocks.table),
+		.blocks = blocks_count(&overview->blocker->blocks),
 		.synfloods = synwatch_floods(&monitor->synwatch),
 		.counters = &counters,
 		.health = &monitor->health,
@@ -73,9 +69,8 @@ void overview_write_status(const struct overview *overview,
 	};
 	struct history_state history = history_writer_state(monitor->history, now_ns);
 
-	memcpy(status.blocks_of, overview->blocker->blocks.table.in_force,
-	       sizeof(status.blocks_of));
-	status.blocks += status.blocks_of[ORIGIN_FEED] = lists_blocked(overview->lists)->count;
+	for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++)
+		status.blocks_of[origin] = blocks_count_of(&overview->blocker->blocks, origin);
 	status.history_since_ns = history.complete_since_ns;
 	status.history_remark = history.remark.text;
 	add_trouble(&status, history.trouble.text);
@@ -87,18 +82,16 @@ void overview_write_status(const struct overview *overview,
 
 int overview_copy_blocks(const struct overview *overview, struct listing *listing)
 {
-	const struct block_table *table = &overview->blocker->blocks.table;
+	const struct blocks *blocks = &overview->blocker->blocks;
 
 	listing->with_foreign_blocks = overview->blocker->has_foreign_blocks;
-	int status = listing->with_foreign_blocks ? elements_of_table(table, &listing->known) : 0;
+	int status =
+		listing->with_foreign_blocks ? blocks_list_elements(blocks, &listing->known) : 0;
 
 	if (!status)
-		status = blocks_copy(table, &listing->blocks);
-	ARRAY_FOR_EACH(range, lists_blocked(overview->lists))
-		if (!status)
-			status = array_add(&listing->blocks,
-			                   (struct block){ element_source(range), NEVER_NS,
-			                                   .origin = ORIGIN_FEED });
+		status = blocks_copy(&blocks->table, &listing->blocks);
+	if (!status)
+		status = blocks_copy(&blocks->listed, &listing->blocks);
 	if (status) {
 		array_free(&listing->known);
 		array_free(&listing->blocks);

@@ -8,7 +8,9 @@
 struct answer {
 	struct prefix asked;
 	struct moment now;
-	const char *spared, *feed;
+	const char *spared;
+	struct feed_answer feeds;
+	bool restoring; /* the kernel has lost its block, and has yet to get it back */
 	const struct list *allowing;
 	size_t entry_count, block_count, evidence_count, suspect_count;
 	const struct block
@@ -33,7 +35,8 @@ static void gather(const struct overview *overview, struct answer *answer)
 	struct prefix asked = answer->asked;
 
 	answer->spared = spared_reason(overview->blocker->policy.spared, asked);
-	answer->feed = lists_blocking_feed(overview->lists, asked);
+	answer->feeds = lists_explain(overview->lists, asked);
+	answer->restoring = sync_has_yet_to_add(&overview->blocker->sync, asked);
 	while ((answer->allowing = lists_next_with(overview->lists, asked, answer->allowing)) &&
 	       answer->allowing->action != FEED_ALLOW)
 		;
@@ -77,12 +80,10 @@ static void write_text(const struct answer *answer, bool has_foreign_blocks, FIL
 		                               : answer->allowing->name + strlen(LIST_HOST));
 	for (size_t i = 0; i < answer->entry_count; i++)
 		write_entry(out, answer->entries[i], answer->now);
-	if (answer->feed)
-		fprintf(out,
-		        "%s is blocked by the feed %s\n  to lift it: add it to allow, and run " PACKAGE
-		        " reload\n",
-		        asked.text, answer->feed);
-	if (!answer->block_count && !answer->spared && !answer->feed)
+	feed_answer_write(out, &answer->feeds, answer->asked);
+	if (answer->restoring)
+		fputs("  but not in force for the moment: the table is being repaired\n", out);
+	if (!answer->block_count && !answer->spared && !answer->feeds.blocked)
 		fprintf(out, "%s is not blocked%s\n", asked.text,
 		        has_foreign_blocks ? ", unless nft has added it; see 'scanward list'" : "");
 	for (size_t i = 0; i < answer->suspect_count; i++)
@@ -111,11 +112,14 @@ static void write_json(const struct answer *answer, FILE *out)
 		                                "probes", (json_int_t)summary->so_far.probes,  //
 		                                "targets", event_targets(&summary->so_far)));
 	json_t *all = json_pack(
-		"{sb so ss? ss? ss? so}",                                            //
-		"blocked", !answer->spared && (answer->block_count || answer->feed), //
-		"blocks", blocks,                                                    //
-		"feed", answer->feed,                                                //
-		"spared", answer->spared,                                            //
+		"{sb so ss? ss? ss? ss? so}", //
+		"blocked",
+		!answer->spared && !answer->restoring &&
+			(answer->block_count || answer->feeds.blocked), //
+		"blocks", blocks,                                       //
+		"feed", answer->feeds.feed,                             //
+		"label", answer->feeds.label,                           //
+		"spared", answer->spared,                               //
 		"suspect",
 		answer->suspect_count ? suspect_reason_name(answer->suspects->reason) : NULL, //
 		"evidence", evidence);

@@ -22,6 +22,7 @@ struct sighting {
 	uint64_t scan_id;
 	char interface[IF_NAMESIZE];
 	char zone[CONFIG_NAME_BYTES];
+	char label[CONFIG_NAME_BYTES]; /* the feed that names the source */
 	uint8_t mac[MAC_BYTES];
 	bool shared; /* with the fleet */
 };

@@ -243,11 +243,12 @@ static json_t *sighting_fields(const struct sighting *sighting)
 	                                          mac[2], mac[3], mac[4], mac[5])
 	                           : NULL;
 
-	return json_pack("{so* so* ss* so* so*}", //
+	return json_pack("{so* so* ss* ss* so* so*}", //
 	                 "interface",
 	                 *sighting->interface ? event_string(sighting->interface) : NULL, //
 	                 "mac", mac_text,                                                 //
 	                 "zone", *sighting->zone ? sighting->zone : NULL,                 //
+	                 "label", *sighting->label ? sighting->label : NULL,              //
 	                 "scan_id", scan_id,                                              //
 	                 "shared", sighting->shared ? json_true() : NULL);
 }

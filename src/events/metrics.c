@@ -42,7 +42,7 @@ static void write_labelled(FILE *out, const struct status *status)
 			        suspect_reason_name(reason), zone_name(status, zone),
 			        status->zone_counts[zone].suspects[reason]);
 	write_heading(out, "blocks_by_origin", "gauge", "Blocks in force, by origin");
-	for (enum origin origin = 0; origin < ORIGIN_DAEMON; origin++)
+	for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++)
 		fprintf(out, "scanward_blocks_by_origin{origin=\"%s\"} %zu\n", origin_name(origin),
 		        status->blocks_of[origin]);
 }

@@ -157,13 +157,8 @@ static int64_t seconds_left(const struct block *block, struct moment now)
 
 void status_write_block_text(FILE *out, const struct block *block, struct moment now)
 {
-	static const char *const causes[ORIGIN_COUNT] = { [ORIGIN_SCAN] = "for a scan",
-		                                          [ORIGIN_SUSPECT] = "as a suspect",
-		                                          [ORIGIN_FLEET] = "by the fleet",
-		                                          [ORIGIN_COMMAND] = "by hand",
-		                                          [ORIGIN_FEED] = "by a feed" };
-
-	fprintf(out, "%-18s blocked %s, ", prefix_text(block->source).text, causes[block->origin]);
+	fprintf(out, "%-18s blocked %s, ", prefix_text(block->source).text,
+	        origin_rows[block->origin].cause);
 	if (block->until_ns != NEVER_NS)
 		write_duration(out, seconds_left(block, now) * SECOND_NS);
 	fputs(block->until_ns == NEVER_NS ? "with no time limit" : " left", out);

@@ -2,9 +2,7 @@
 
 #include "config/address_list.h"
 #include "feeds/list_file.h"
-#include "firewall/set_dump.h"
 #include "policy/feeds.h"
-#include "sys/netlink.h"
 
 #define RETRY_NS (5 * SECOND_NS)
 
@@ -12,8 +10,6 @@ static void free_state(struct list_state *state)
 {
 	for (size_t i = 0; state && i < state->count; i++)
 		prefix_set_free(&state->each[i].prefixes);
-	if (state)
-		array_free(&state->blocked);
 	free(state);
 }
 
@@ -55,6 +51,25 @@ static const struct list *find(const struct list_state *state, const char *name)
 	return NULL;
 }
 
+static bool follows_settings(const struct lists *lists)
+{
+	const struct config *config = lists->config;
+	const struct allow_list *allow = &config->block.allow;
+
+	if (!lists->state || lists->state->count != config->feeds.count + allow->name_count)
+		return false;
+	const struct list *list = lists->state->each;
+
+	for (size_t i = 0; i < config->feeds.count; i++, list++)
+		if (!list->feed || strcmp(list->feed, config->feeds.each[i].name) != 0 ||
+		    list->action != config->feeds.each[i].action)
+			return false;
+	for (size_t i = 0; i < allow->name_count; i++, list++)
+		if (list->feed || strcmp(list->name + strlen(LIST_HOST), allow->names[i]) != 0)
+			return false;
+	return true;
+}
+
 static struct list_offer *find_offer(const struct list_offers *offers, const char *name)
 {
 	ARRAY_FOR_EACH(offer, offers)
@@ -93,11 +108,10 @@ static bool take_offer(struct list *list, struct list_offer *offer)
 	return true;
 }
 
-static int fill_list(struct list_task *task, struct list *list, struct prefix_set *blocked)
+static int fill_list(struct list_task *task, struct list *list)
 {
 	struct list_offer *offer = find_offer(&task->offers, list->name);
 	const struct list *old = find(task->old, list->name);
-	bool allows = list->action == FEED_ALLOW;
 
 	/* Whom it has allowed until now, it must not block; nor the reverse. */
 	if (old && old->action != list->action)
@@ -107,89 +121,53 @@ static int fill_list(struct list_task *task, struct list *list, struct prefix_se
 	if (old) {
 		list->trouble = old->trouble;
 	} else {
-		list_file_read(list->name, allows, &list->prefixes, &list->trouble);
+		list_file_read(list->name, list->action, &list->prefixes, &list->trouble);
 		feed_leave_out_wide(&list->prefixes, list->action);
 	}
 	bool changed = offer && take_offer(list, offer);
 
 	if ((changed || (old && *old->unsaved.text)) &&
-	    list_file_write(list->name, allows, &list->prefixes, &list->unsaved))
+	    list_file_write(list->name, list->action, &list->prefixes, &list->unsaved))
 		task->has_unsaved = true;
-	return feed_admit(&list->prefixes, list->action, allows ? &task->allowed : blocked);
+	if (list->action == FEED_BLOCK)
+		return feed_add_public(&list->prefixes, &task->blocked);
+	if (list->action == FEED_LABEL)
+		return labels_add(&task->labels, list->feed, &list->prefixes);
+	return prefix_set_add_all(&task->allowed, list->prefixes.prefixes, list->prefixes.count);
 }
 
-/* The sets may not exist, and then they are empty. */
-static int find_changes(struct list_task *task)
+static bool is_in_state(void *state, const char *name)
 {
-	struct elements present = { 0 };
-	struct mnl_socket *socket = NULL;
-	int status = task->reads_kernel ? netlink_open(&socket, NETLINK_NETFILTER, 0) : 0;
-
-	for (enum set set = SET_feed4; set <= SET_feed6 && socket && !status; set++) {
-		status = set_dump(socket, set, &present);
-		status = status == -ENOENT ? 0 : status;
-	}
-	for (size_t i = 0; !socket && task->old && i < task->old->blocked.count && !status; i++)
-		status = array_add(&present, task->old->blocked.items[i]);
-	if (!status)
-		status = elements_diff(&present, &task->new->blocked, 0, &task->changes);
-	array_free(&present);
-	netlink_close(&socket);
-	return status;
+	return find(state, name);
 }
 
 static void run_task(void *context)
 {
 	struct list_task *task = context;
-	struct prefix_set blocked = { 0 };
-	int status = 0;
 
-	for (size_t i = 0; i < task->new->count && !status; i++)
-		status = fill_list(task, &task->new->each[i], &blocked);
+	list_file_remove_others(is_in_state, task->new);
+	for (size_t i = 0; i < task->new->count && !task->status; i++)
+		task->status = fill_list(task, &task->new->each[i]);
 	prefix_set_seal(&task->allowed);
-	prefix_set_seal(&blocked);
-	for (size_t i = 0; i < blocked.count && task->blocks && !status; i++) {
-		struct prefix prefix = blocked.prefixes[i];
-
-		status = array_add(
-			&task->new->blocked,
-			(struct element){ addr_is_v4(prefix.addr) ? SET_feed4 : SET_feed6,
-		                          .address = prefix.addr, prefix_last(prefix), NEVER_NS });
-	}
-	prefix_set_free(&blocked);
-	task->status = status ? status : find_changes(task);
+	prefix_set_seal(&task->blocked);
 }
 
-static void note_failure(struct lists *lists, int64_t now_ns)
+static void note_failure(struct lists *lists, int status, int64_t now_ns)
 {
-	lists->in_kernel = false;
+	error_system(&lists->failure, status, "cannot follow the feeds and host names");
 	lists->retry_ns = now_ns + RETRY_NS;
-	array_free(&lists->changes);
-}
-
-/* External rules keep their sets, which may hold what a killed daemon's feeds have left. */
-static bool has_work(const struct lists *lists)
-{
-	return lists->state || lists->config->capture.ruleset == RULESET_EXTERNAL ||
-	       lists->config->feeds.count || lists->config->block.allow.name_count;
 }
 
 static void start_task(struct lists *lists, int64_t now_ns)
 {
-	const struct ruleset_repair *ruleset = lists->ruleset;
 	struct list_state *state = new_state(lists->config);
 
-	lists->in_kernel &= lists->loads == ruleset->loads;
-	lists->loads = ruleset->loads;
 	lists->retry_ns = 0;
 	if (!state) {
-		error_system(&lists->failure, -ENOMEM, "cannot follow the feeds and host names");
-		note_failure(lists, now_ns);
+		note_failure(lists, -ENOMEM, now_ns);
 		return;
 	}
-	lists->task = (struct list_task){ lists->state, state, lists->offers,
-		                          ruleset->sets && ruleset->plan.parts & RULES_FEEDS,
-		                          ruleset->sets && !lists->in_kernel };
+	lists->task = (struct list_task){ lists->state, state, lists->offers };
 	lists->offers = (struct list_offers){ 0 };
 	job_start(&lists->job, run_task, &lists->task);
 }
@@ -214,48 +192,52 @@ static void tell_of_changes(const struct lists *lists, const struct list_state *
 	}
 }
 
+static void discard_result(struct list_task *task)
+{
+	free_offers(&task->offers);
+	prefix_set_free(&task->allowed);
+	prefix_set_free(&task->blocked);
+	labels_free(&task->labels);
+	free_state(task->new);
+}
+
 static void take_result(struct lists *lists, int64_t now_ns)
 {
 	struct list_task *task = &lists->task;
 
-	free_offers(&task->offers);
-	lists->changes = task->changes;
-	lists->made = 0;
-	lists->in_kernel = true;
-	lists->failure = (struct error){ "" };
 	if (task->status) {
-		error_system(&lists->failure, task->status,
-		             "cannot follow the feeds and host names");
-		note_failure(lists, now_ns);
-		prefix_set_free(&task->allowed);
-		free_state(task->new);
+		note_failure(lists, task->status, now_ns);
+		discard_result(task);
 		return;
 	}
+	free_offers(&task->offers);
+	lists->failure = (struct error){ "" };
 	if (task->has_unsaved)
 		lists->retry_ns = now_ns + RETRY_NS;
 	tell_of_changes(lists, task->new);
 	host_state_set_listed(lists->host, task->allowed);
+	blocker_set_feeds(lists->blocker, task->blocked, &task->labels);
 	free_state(lists->state);
 	lists->state = task->new;
 }
 
 void lists_open(struct lists *lists)
 {
-	if (has_work(lists))
-		start_task(lists, 0);
+	start_task(lists, 0);
 	if (job_wait(&lists->job))
 		take_result(lists, 0);
 }
 
 void lists_close(struct lists *lists)
 {
+	if (job_poll(&lists->job))
+		discard_result(&lists->task);
 	/* It may be waiting for a disk. */
-	if (lists->job.running && !job_poll(&lists->job)) {
+	if (lists->job.running) {
 		job_abandon(&lists->job);
 		return;
 	}
 	free_offers(&lists->offers);
-	array_free(&lists->changes);
 	free_state(lists->state);
 }
 
@@ -294,17 +276,9 @@ int lists_offer(struct lists *lists, const char *body, size_t size_bytes, struct
 	return 0;
 }
 
-/* A slice in each round, so that a scan's block waits for one at most. */
-static void make_changes(struct lists *lists, int64_t now_ns)
+static bool is_outdated(const struct lists *lists)
 {
-	const struct element *rest = lists->changes.items + lists->made;
-	size_t count = elements_slice(rest, lists->changes.count - lists->made, REQUEST_SLICE);
-
-	lists->made += count;
-	if (sets_commit(lists->ruleset->sets, rest, count, &lists->failure))
-		note_failure(lists, now_ns);
-	else if (lists->made == lists->changes.count)
-		array_free(&lists->changes);
+	return !follows_settings(lists) && !*lists->failure.text;
 }
 
 int64_t lists_advance(struct lists *lists, int64_t now_ns)
@@ -313,19 +287,17 @@ int64_t lists_advance(struct lists *lists, int64_t now_ns)
 		take_result(lists, now_ns);
 		return now_ns;
 	}
-	if (lists->job.running || !has_work(lists) ||
-	    (lists->ruleset->sets && ruleset_repair_is_busy(lists->ruleset)))
+	if (lists->job.running)
 		return NEVER_NS;
-	if (lists->loads != lists->ruleset->loads) {
-		array_free(&lists->changes);
-	} else if (lists->changes.count) {
-		make_changes(lists, now_ns);
-		return now_ns;
-	} else if (!lists->offers.count && (!lists->retry_ns || now_ns < lists->retry_ns)) {
-		return lists->retry_ns ? lists->retry_ns : NEVER_NS;
-	}
-	start_task(lists, now_ns);
+	if (lists->offers.count || is_outdated(lists) ||
+	    (lists->retry_ns && now_ns >= lists->retry_ns))
+		start_task(lists, now_ns);
 	return lists->retry_ns ? lists->retry_ns : NEVER_NS;
+}
+
+bool lists_have_settled(const struct lists *lists)
+{
+	return !is_outdated(lists) && lists->blocker->feeds.due_ns;
 }
 
 const struct list *lists_next_with(const struct lists *lists, struct prefix prefix,
@@ -342,22 +314,44 @@ const struct list *lists_next_with(const struct lists *lists, struct prefix pref
 	return NULL;
 }
 
-const struct elements *lists_blocked(const struct lists *lists)
-{
-	static const struct elements none;
-
-	return lists->state ? &lists->state->blocked : &none;
-}
-
-const char *lists_blocking_feed(const struct lists *lists, struct prefix prefix)
+static const char *blocking_feed(const struct lists *lists, struct prefix prefix)
 {
 	const struct list *list = NULL;
 
-	if (!lists_blocked(lists)->count || !feed_may_block(prefix) ||
-	    spared_reason(&lists->host->spared, prefix))
+	if (!blocker_enforces_feeds(lists->blocker) || !feed_may_block(prefix))
 		return NULL;
 	while ((list = lists_next_with(lists, prefix, list)))
 		if (list->action == FEED_BLOCK && prefix_set_cover(&list->prefixes, prefix))
 			return list->feed;
 	return NULL;
+}
+
+struct feed_answer lists_explain(const struct lists *lists, struct prefix prefix)
+{
+	struct feed_answer answer = { .label = labels_find(&lists->blocker->feeds.labels, prefix) };
+
+	if (!spared_reason(&lists->host->spared, prefix)) {
+		answer.blocked = blocks_cover(&lists->blocker->blocks.listed, prefix);
+		answer.feed = blocking_feed(lists, prefix);
+	}
+	return answer;
+}
+
+void feed_answer_write(FILE *out, const struct feed_answer *answer, struct prefix prefix)
+{
+	struct addr_text asked = prefix_text(prefix);
+
+	if (answer->label)
+		fprintf(out, "%s is labelled by the feed %s\n", asked.text, answer->label);
+	if (answer->feed && answer->blocked)
+		fprintf(out,
+		        "%s is blocked by the feed %s\n"
+		        "  to lift it: add it to allow, and run " PACKAGE " reload\n",
+		        asked.text, answer->feed);
+	else if (answer->feed)
+		fprintf(out, "%s is in the feed %s, whose blocks are not all in force yet\n",
+		        asked.text, answer->feed);
+	else if (answer->blocked)
+		fprintf(out, "%s is in no feed any more, and its block is about to be lifted\n",
+		        asked.text);
 }

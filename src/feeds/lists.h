@@ -1,11 +1,12 @@
 /*
  * The lists that the relay brings: feeds, and the addresses of the host names in "allow". A job
- * reads, checks and saves them, and works out what must change in the kernel.
+ * reads, checks and saves them, and works out whom they spare, block and label.
  */
 #pragma once
 
 #include "control/request.h"
-#include "repair/ruleset_repair.h"
+#include "host/host_state.h"
+#include "pipeline/blocker.h"
 #include "sys/file.h"
 
 #define MAX_LISTS (2 * CONFIG_MAX_NAMED)
@@ -23,7 +24,6 @@ struct list {
 struct list_state {
 	size_t count;
 	struct list each[MAX_LISTS];
-	struct elements blocked;
 };
 
 struct list_offer {
@@ -37,27 +37,21 @@ struct list_offers ARRAY_OF(struct list_offer);
 struct lists {
 	const struct config *config;
 	struct host_state *host;
-	struct ruleset_repair *ruleset;
+	struct blocker *blocker;
 	struct log *log;
 	struct job job;
 
-	struct list_state *state; /* NULL while there never was a list */
+	struct list_state *state; /* NULL until the job has once succeeded */
 	struct list_offers offers;
-	uint64_t loads;   /* of the ruleset, when the job last began */
-	bool in_kernel;   /* the sets hold what the state has, once the changes are made */
 	int64_t retry_ns; /* after a failure; else 0 */
 	struct error failure;
-
-	struct elements changes;
-	size_t made;
 
 	struct list_task {
 		const struct list_state *old;
 		struct list_state *new;
 		struct list_offers offers;
-		bool blocks, reads_kernel;
-		struct prefix_set allowed;
-		struct elements changes;
+		struct prefix_set allowed, blocked;
+		struct labels labels;
 		bool has_unsaved;
 		int status;
 	} task;
@@ -73,12 +67,22 @@ int lists_offer(struct lists *lists, const char *body, size_t size_bytes, struct
 /* Returns when to call it again. */
 int64_t lists_advance(struct lists *lists, int64_t now_ns);
 
+/* Whether the lists of the settings are in force, or have failed to be. */
+bool lists_have_settled(const struct lists *lists);
+
 /* The next list after @after, which may be NULL, that has an address of @prefix; or NULL. */
 const struct list *lists_next_with(const struct lists *lists, struct prefix prefix,
                                    const struct list *after);
 
-/* What the feeds block now. */
-const struct elements *lists_blocked(const struct lists *lists);
+/* What the feeds say of an address or a prefix. The first two differ while a change is on its way.
+ */
+struct feed_answer {
+	bool blocked;      /* all of it, now */
+	const char *feed;  /* the first that wants all of it blocked, or NULL */
+	const char *label; /* or NULL */
+};
 
-/* The feed that keeps all of @prefix blocked, or NULL. */
-const char *lists_blocking_feed(const struct lists *lists, struct prefix prefix);
+struct feed_answer lists_explain(const struct lists *lists, struct prefix prefix);
+
+/* In sentences, for "why". */
+void feed_answer_write(FILE *out, const struct feed_answer *answer, struct prefix prefix);

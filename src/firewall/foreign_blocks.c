@@ -8,8 +8,7 @@
 static int add_blocks(const struct element *element, struct block_list *out)
 {
 	struct block block = { element_source(element), element->until_ns,
-		               .origin = element->set > SET_LAST_FOR_SCANS ? ORIGIN_COMMAND
-		                                                           : ORIGIN_SCAN };
+		               .origin = set_origin(element->set) };
 
 	if (!(set_key_flags(element->set) & KEY_RANGE))
 		return array_add(out, block);
@@ -39,37 +38,20 @@ int foreign_blocks_read(struct elements *known, struct block_list *out)
 	return status;
 }
 
-/* Its elements never expire. Only its whole family can name it. */
-static int lift_feed(struct sets *sets, enum set set, size_t *count, struct error *error)
-{
-	struct elements present = { 0 };
-
-	set_dump(sets_socket(sets), set, &present);
-	int status = present.count ? sets_flush(sets, set, error) : 0;
-
-	*count += status ? 0 : present.count;
-	array_free(&present);
-	return status;
-}
-
 int foreign_blocks_lift(const struct prefix_set *prefixes, size_t *count, struct error *error)
 {
 	struct sync sync = { { .wake_fd = -1 } };
 	struct sync_scope scope = { *prefixes, .unblocking = true };
-	struct block_table none;
+	const struct blocks none = { 0 };
 	struct sets *sets;
 	int status = sets_open(&sets, false, error);
 
 	if (status)
 		return status;
-	blocks_init(&none);
 	sync_start(&sync, &none, &scope);
 	sync_wait(&sync, sets);
 	while (sync.running)
 		sync_step(&sync, &none, sets);
-	for (enum set set = SET_feed4; set <= SET_feed6 && !sync.status; set++)
-		if (prefix_set_cover(prefixes, PREFIXES_ALL[set - SET_feed4]))
-			sync.status = lift_feed(sets, set, &sync.removed, &sync.error);
 	sets_close(sets);
 	*count = sync.removed;
 	*error = sync.status ? sync.error : sync.wider;

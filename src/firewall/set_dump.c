@@ -18,17 +18,20 @@ static int take_element(struct nftnl_set_elem *entry, void *context)
 {
 	struct reading *reading = context;
 	size_t address_bytes = set_address_bytes(reading->set);
+	size_t port_offset = address_bytes + (set_key_flags(reading->set) & KEY_PROTOCOL ? 4 : 0);
 	bool has_port = set_key_flags(reading->set) & KEY_PORT;
 	struct element element = { reading->set, .until_ns = NEVER_NS };
 	uint32_t size_bytes = 0;
 	const uint8_t *key = nftnl_set_elem_get(entry, NFTNL_SET_ELEM_KEY, &size_bytes);
 
-	if (!key || size_bytes < address_bytes + (has_port ? 2 : 0))
+	if (!key || size_bytes < port_offset + (has_port ? 2 : 0))
 		return 0;
 	if (address_bytes)
 		element.address = addr_from_bytes(key, address_bytes);
+	if (port_offset > address_bytes)
+		element.protocol = key[address_bytes];
 	if (has_port)
-		element.port = (uint16_t)(key[address_bytes] << 8 | key[address_bytes + 1]);
+		element.port = (uint16_t)(key[port_offset] << 8 | key[port_offset + 1]);
 	if (nftnl_set_elem_is_set(entry, NFTNL_SET_ELEM_EXPIRATION))
 		element.until_ns = clock_steady_ns() + (int64_t)nftnl_set_elem_get_u64(
 							       entry, NFTNL_SET_ELEM_EXPIRATION) *

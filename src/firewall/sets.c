@@ -64,16 +64,20 @@ void sets_tell_observer(struct sets *sets, const struct element *changes, size_t
 		sets->observer->elements(sets->context, changes, count);
 }
 
-static struct set_key key_of(enum set set, struct addr address, uint16_t port)
+static struct set_key key_of(enum set set, struct addr address, uint8_t protocol, uint16_t port)
 {
 	uint64_t halves[] = { htobe64(address.high), htobe64(address.low) };
 	struct set_key key = { .size_bytes = set_address_bytes(set) };
 
 	memcpy(key.bytes, (const char *)halves + sizeof(halves) - key.size_bytes, key.size_bytes);
+	/* Each part of a concatenation is padded to four bytes. */
+	if (set_key_flags(set) & KEY_PROTOCOL) {
+		key.bytes[key.size_bytes] = protocol;
+		key.size_bytes += 4;
+	}
 	if (set_key_flags(set) & KEY_PORT) {
 		key.bytes[key.size_bytes] = port >> 8;
 		key.bytes[key.size_bytes + 1] = port & 0xff;
-		/* Each part of a concatenation is padded to four bytes. */
 		key.size_bytes += key.size_bytes ? 4 : 2;
 	}
 	return key;
@@ -111,8 +115,9 @@ enum step {
 static void take_step(struct transaction *transaction, enum step step, const struct element *change)
 {
 	bool range = set_key_flags(change->set) & KEY_RANGE;
-	struct set_key keys[] = { key_of(change->set, change->address, change->port),
-		                  key_of(change->set, change->last, 0) };
+	struct set_key keys[] = { key_of(change->set, change->address, change->protocol,
+		                         change->port),
+		                  key_of(change->set, change->last, 0, 0) };
 	size_t count = range && end_after(&keys[1]) ? 2 : 1;
 
 	if (change->expired ||
@@ -127,23 +132,22 @@ static void take_step(struct transaction *transaction, enum step step, const str
 	}
 }
 
-/* @chosen has a bit for each set whose changes are to be sent. */
-static int transact(struct sets *sets, const struct element *changes, size_t count, uint32_t chosen)
+/* Sends the changes of the @chosen sets. */
+static int transact(struct sets *sets, const struct element *changes, size_t count,
+                    const bool chosen[SET_COUNT])
 {
 	struct transaction transaction;
 
-	if (!chosen)
+	if (!memchr(chosen, true, SET_COUNT))
 		return 0;
 	transaction_begin(&transaction);
 	for (enum set set = 0; set < SET_COUNT; set++)
-		for (enum step step = 0; step < STEP_COUNT && chosen >> set & 1; step++)
+		for (enum step step = 0; step < STEP_COUNT && chosen[set]; step++)
 			for (size_t i = 0; i < count; i++)
 				if (changes[i].set == set)
 					take_step(&transaction, step, &changes[i]);
 	return transaction_commit(&transaction, sets->socket);
 }
-
-_Static_assert(SET_COUNT <= 32, "each set needs a bit");
 
 static bool set_exists(struct sets *sets, enum set set)
 {
@@ -166,23 +170,23 @@ static int explain(int status, enum set set, struct error *error)
 
 int sets_commit(struct sets *sets, const struct element *changes, size_t count, struct error *error)
 {
-	uint32_t chosen = 0, growing = 0;
+	bool chosen[SET_COUNT] = { 0 }, growing[SET_COUNT] = { 0 };
 
 	if (!count)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
-		chosen |= (uint32_t)!changes[i].expired << changes[i].set;
-		growing |= (uint32_t)(changes[i].until_ns != 0) << changes[i].set;
+		chosen[changes[i].set] |= !changes[i].expired;
+		growing[changes[i].set] |= changes[i].until_ns != 0;
 	}
 	int status = transact(sets, changes, count, chosen);
 
 	/* What was to leave a set that has gone has left. */
 	for (enum set set = 0; set < SET_COUNT && status == -ENOENT; set++) {
-		if (!(chosen >> set & 1) || set_exists(sets, set))
+		if (!chosen[set] || set_exists(sets, set))
 			continue;
-		if (growing >> set & 1 && !sets->repaired)
+		if (growing[set] && !sets->repaired)
 			return explain(status, set, error);
-		chosen &= ~(1U << set);
+		chosen[set] = false;
 	}
 	if (status == -ENOENT)
 		status = transact(sets, changes, count, chosen);
@@ -265,8 +269,8 @@ int sets_lease_ports(struct sets *sets, enum set set, const struct ports *ports,
 
 	begin_replacing(&transaction, set);
 	for (unsigned cursor = 0; ports_next(ports, &cursor, &range);) {
-		struct set_key first = key_of(set, none, range.first),
-			       last = key_of(set, none, range.last);
+		struct set_key first = key_of(set, none, 0, range.first),
+			       last = key_of(set, none, 0, range.last);
 
 		transaction_add(&transaction, set_name(set), &first, timeout_ms(until_ns));
 		if (end_after(&last))

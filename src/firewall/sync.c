@@ -3,7 +3,6 @@
 #include "firewall/nftables.h"
 #include "firewall/set_dump.h"
 
-#define SLICE_ELEMENTS 512
 #define DUMP_ATTEMPTS 5
 
 /* Reading and writing a timeout each take a moment. */
@@ -78,7 +77,7 @@ static void compare(void *context)
 	int status = netlink_open(&socket, NETLINK_NETFILTER, 0);
 	size_t end = 0;
 
-	array_sort(all, element_compare);
+	elements_sort(all);
 	for (enum set set = 0; set <= SET_LAST_BLOCK && !status; set++) {
 		size_t start = end;
 
@@ -97,14 +96,14 @@ static void compare(void *context)
 	array_free(all);
 }
 
-void sync_start(struct sync *sync, const struct block_table *table, const struct sync_scope *scope)
+void sync_start(struct sync *sync, const struct blocks *blocks, const struct sync_scope *scope)
 {
 	sync->scope = scope;
 	sync->removed = sync->done = 0;
 	sync->left_some = false;
 	sync->wider = (struct error){ "" };
-	sync->stride = SLICE_ELEMENTS;
-	sync->status = elements_of_table(table, &sync->wanted);
+	sync->slice = SIZE_MAX;
+	sync->status = blocks_list_elements(blocks, &sync->wanted);
 	sync->running = !sync->status;
 	if (sync->running) {
 		job_start(&sync->job, compare, sync);
@@ -124,22 +123,23 @@ static void empty_unsound_sets(struct sync *sync, struct sets *sets)
 	sync->unsound = 0;
 }
 
-static void write_slice(struct sync *sync, const struct block_table *table, struct sets *sets)
+static void write_slice(struct sync *sync, const struct blocks *blocks, struct sets *sets)
 {
 	struct element *slice = sync->changes.items + sync->done;
-	size_t left = sync->changes.count - sync->done,
-	       count = elements_slice(slice, left, sync->stride);
+	size_t left = sync->changes.count - sync->done;
+	size_t wanted = MIN(sync->slice, request_slice(sync->changes.count));
+	size_t count = elements_slice(slice, left, wanted);
 	struct error error;
 
 	/* A scan may have been blocked since the job began. */
 	for (size_t i = 0; i < count; i++)
 		if (!(set_key_flags(slice[i].set) & KEY_RANGE))
-			slice[i].until_ns = element_wanted_until(table, &slice[i]);
+			slice[i].until_ns = element_wanted_until(&blocks->table, &slice[i]);
 	int status = sets_commit(sets, slice, count, &error);
 
 	/* Halving finds what the kernel refuses, which then costs the others nothing. */
 	if (status && count > elements_slice(slice, left, 1)) {
-		sync->stride = MIN(sync->stride, count) / 2;
+		sync->slice = MIN(wanted, count) / 2;
 		return;
 	}
 	if (status && !sync->status) {
@@ -150,8 +150,21 @@ static void write_slice(struct sync *sync, const struct block_table *table, stru
 		sync->unsound |= 1U << slice->set;
 	for (size_t i = 0; i < count && !status; i++)
 		sync->removed += !slice[i].until_ns && !(set_key_flags(slice[i].set) & KEY_PORT);
-	sync->stride = status ? 1 : MIN(2 * sync->stride, SLICE_ELEMENTS);
+	sync->slice = status ? 1 : 2 * wanted;
 	sync->done += count;
+}
+
+bool sync_has_yet_to_add(const struct sync *sync, struct prefix source)
+{
+	const struct prefix_set only = { &source, 1 };
+
+	for (size_t i = sync->done; !sync->job.running && i < sync->changes.count; i++) {
+		const struct element *change = &sync->changes.items[i];
+
+		if (change->absent && element_overlaps(change, &only))
+			return true;
+	}
+	return false;
 }
 
 void sync_wait(struct sync *sync, struct sets *sets)
@@ -160,14 +173,14 @@ void sync_wait(struct sync *sync, struct sets *sets)
 		empty_unsound_sets(sync, sets);
 }
 
-bool sync_step(struct sync *sync, const struct block_table *table, struct sets *sets)
+bool sync_step(struct sync *sync, const struct blocks *blocks, struct sets *sets)
 {
 	if (job_poll(&sync->job))
 		empty_unsound_sets(sync, sets);
 	if (sync->job.running)
 		return false;
 	if (sync->done < sync->changes.count)
-		write_slice(sync, table, sets);
+		write_slice(sync, blocks, sets);
 	if (sync->done == sync->changes.count)
 		sync_stop(sync);
 	return true;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "blocks/request.h"
 #include "firewall/sets.h"
 #include "sys/job.h"
 
@@ -29,14 +30,17 @@ struct sync {
 	const struct sync_scope *scope;
 	struct elements wanted, changes;
 	uint32_t unsound; /* a bit for each set of ranges that must be emptied and filled anew */
-	size_t done, stride;
+	size_t done, slice;
 };
 
 /* With a @scope, which must last, elements outside it are left as they are. */
-void sync_start(struct sync *sync, const struct block_table *table, const struct sync_scope *scope);
+void sync_start(struct sync *sync, const struct blocks *blocks, const struct sync_scope *scope);
 
 /* Writes one slice. Returns false if there was nothing to do but wait for the job. */
-bool sync_step(struct sync *sync, const struct block_table *table, struct sets *sets);
+bool sync_step(struct sync *sync, const struct blocks *blocks, struct sets *sets);
+
+/* Whether it has found that the kernel lacks a block that meets @source, and has yet to add it. */
+bool sync_has_yet_to_add(const struct sync *sync, struct prefix source);
 
 /* Waits for the job, so that sync_step() need not. */
 void sync_wait(struct sync *sync, struct sets *sets);

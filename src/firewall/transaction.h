@@ -18,7 +18,7 @@ struct transaction {
 };
 
 struct set_key {
-	uint8_t bytes[20];
+	uint8_t bytes[24];
 	uint32_t size_bytes;
 	bool ends_interval;
 };

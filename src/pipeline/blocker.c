@@ -23,8 +23,12 @@ void blocker_init(struct blocker *blocker, const struct blocker_setup *setup)
 	struct scans *scans = &blocker->scans;
 
 	blocks_init(&blocker->blocks.table);
+	blocks_init(&blocker->blocks.listed);
 	blocks_init(&scans->observed.table);
-	blocker->policy = (struct policy){ setup->config, setup->spared, &blocker->blocks.table };
+	blocker->policy = (struct policy){ .config = setup->config,
+		                           .spared = setup->spared,
+		                           .table = &blocker->blocks.table,
+		                           .labels = &blocker->feeds.labels };
 	blocker->store = scans->store = setup->store;
 	blocker->log = scans->log = setup->log;
 	blocker->sync.job.wake_fd = scans->kept.job.wake_fd = setup->wake_fd;
@@ -37,7 +41,10 @@ void blocker_free(struct blocker *blocker)
 {
 	sync_stop(&blocker->sync);
 	blocks_free(&blocker->blocks.table);
+	blocks_free(&blocker->blocks.listed);
 	blocks_free(&blocker->scans.observed.table);
+	prefix_set_free(&blocker->feeds.wanted);
+	labels_free(&blocker->feeds.labels);
 }
 
 static int commit(void *context, const struct element *changes, size_t count, struct error *error)
@@ -60,14 +67,24 @@ void blocker_attach(struct blocker *blocker, struct sets *sets)
 	blocker->blocks.context = blocker;
 	if (!sets_are_observed(sets))
 		return;
-	elements_of_table(&blocker->blocks.table, &all);
+	blocks_list_elements(&blocker->blocks, &all);
 	sets_tell_observer(sets, all.items, all.count);
 	array_free(&all);
 }
 
+void blocker_set_feeds(struct blocker *blocker, struct prefix_set blocked,
+                       const struct labels *labels)
+{
+	prefix_set_free(&blocker->feeds.wanted);
+	labels_free(&blocker->feeds.labels);
+	blocker->feeds.wanted = blocked;
+	blocker->feeds.labels = *labels;
+	blocker->feeds.due_ns = 0;
+}
+
 void blocker_request_review(struct blocker *blocker)
 {
-	blocker->review_ns = 0;
+	blocker->review_ns = blocker->feeds.due_ns = 0;
 }
 
 void blocker_request_sync(struct blocker *blocker)
@@ -96,7 +113,7 @@ void blocker_begin(struct blocker *blocker, struct blocker_task *task)
 	blocker->task = task;
 	if (!task->scope->prefixes.count || !blocker->has_foreign_blocks)
 		return;
-	sync_start(&blocker->sync, &blocker->blocks.table, task->scope);
+	sync_start(&blocker->sync, &blocker->blocks, task->scope);
 	blocker->has_foreign_blocks = !blocker->sync.running;
 }
 
@@ -131,11 +148,30 @@ static void report(struct blocker *blocker, struct blocker_task *task,
 	log_event(blocker->log, &event);
 }
 
+static void end_feed_slice(struct blocker *blocker, int64_t now_ns)
+{
+	const struct block_request *request = &blocker->own_task.request;
+	struct error *trouble = &blocker->feeds.trouble;
+
+	if (request->status) {
+		error_set(trouble, 0, "the feeds' blocks are not up to date: %s",
+		          request->error.text);
+		blocker->feeds.due_ns = now_ns + RETRY_NS;
+	} else if (blocker->feeds.left) {
+		error_set(trouble, 0, "the feeds' blocks are being changed, with %zu changes to go",
+		          blocker->feeds.left);
+	} else {
+		*trouble = (struct error){ "" };
+	}
+}
+
 static void end_own_task(struct blocker *blocker, int64_t now_ns)
 {
 	struct block_request *request = &blocker->own_task.request;
 
-	if (request->status) {
+	if (request->origin == ORIGIN_FEED) {
+		end_feed_slice(blocker, now_ns);
+	} else if (request->status) {
 		log_message(blocker->log, EVENT_ERROR, "%s", request->error.text);
 		blocker->review_ns = blocker->restore_ns = blocker->expiry_ns = now_ns + RETRY_NS;
 	} else if (blocker->restoring) {
@@ -154,6 +190,8 @@ static void step_task(struct blocker *blocker, int64_t now_ns)
 	task->applied = task->applied || request_step(request, &blocker->blocks, now_ns);
 	if (!task->applied)
 		return;
+	if (!origin_rows[request->origin].saved)
+		task->reported = request->applied;
 	for (size_t end = MIN(task->reported + REQUEST_SLICE, request->applied);
 	     task->reported < end;)
 		report(blocker, task, &request->changes.items[task->reported++]);
@@ -174,6 +212,18 @@ static int64_t expiry_due_ns(const struct blocker *blocker)
 	return first ? MAX(first->until_ns + EXPIRY_MARGIN_NS, blocker->expiry_ns) : NEVER_NS;
 }
 
+static int write_feed_slice(struct blocker *blocker, struct block_request *request)
+{
+	static const struct prefix_set none;
+	const struct prefix_set *wanted =
+		blocker_enforces_feeds(blocker) ? &blocker->feeds.wanted : &none;
+	int status =
+		feeds_next_changes(&blocker->blocks.listed, wanted, request, &blocker->feeds.left);
+
+	blocker->feeds.due_ns = blocker->feeds.left ? 0 : NEVER_NS;
+	return status;
+}
+
 /* Returns whether one was due. */
 static bool begin_own_task(struct blocker *blocker, int64_t now_ns)
 {
@@ -189,7 +239,10 @@ static bool begin_own_task(struct blocker *blocker, int64_t now_ns)
 		status = policy_review(&blocker->policy, request);
 	} else if (now_ns >= expiry_due_ns(blocker)) {
 		status = policy_expire(&blocker->policy, now_ns - EXPIRY_MARGIN_NS, request);
-		blocker->expiry_ns = now_ns + (request->changes.count < REQUEST_SLICE ? GAP_NS : 0);
+		blocker->expiry_ns =
+			now_ns + (request->changes.count < request->slice ? GAP_NS : 0);
+	} else if (now_ns >= blocker->feeds.due_ns) {
+		status = write_feed_slice(blocker, request);
 	} else {
 		return false;
 	}
@@ -204,7 +257,7 @@ static bool step_sync(struct blocker *blocker)
 	struct sync *sync = &blocker->sync;
 	struct blocker_task *task = blocker->task;
 
-	if (!sync_step(sync, &blocker->blocks.table, blocker->sets))
+	if (!sync_step(sync, &blocker->blocks, blocker->sets))
 		return false;
 	if (sync->running || !task)
 		return true;
@@ -221,7 +274,7 @@ static bool step(struct blocker *blocker, bool paused, int64_t now_ns)
 {
 	if (blocker->sync_due && !blocker->task && !blocker->sync.running) {
 		blocker->sync_due = blocker->has_foreign_blocks = false;
-		sync_start(&blocker->sync, &blocker->blocks.table, NULL);
+		sync_start(&blocker->sync, &blocker->blocks, NULL);
 		return true;
 	}
 	if (blocker->sync.running)
@@ -230,7 +283,8 @@ static bool step(struct blocker *blocker, bool paused, int64_t now_ns)
 	if (paused && !blocker->sync_due)
 		return false;
 	if (!blocker->task && !begin_own_task(blocker, now_ns))
-		return blocks_prune(&blocker->blocks.table, now_ns, REQUEST_SLICE);
+		return blocks_prune(&blocker->blocks.table, now_ns, REQUEST_SLICE) ||
+		       blocks_prune(&blocker->blocks.listed, now_ns, REQUEST_SLICE);
 	step_task(blocker, now_ns);
 	return true;
 }
@@ -251,6 +305,11 @@ static int64_t take_scans(struct blocker *blocker, size_t verdicts, int64_t now_
 
 int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns)
 {
+	/* The start has ended without them. */
+	if (!blocker->sets && !blocker->lacks_sets) {
+		blocker->lacks_sets = true;
+		blocker->feeds.due_ns = 0;
+	}
 	uint64_t commits = blocker->commits;
 	bool paused = readers_need_pause(&blocker->readers, now_ns);
 	int64_t scans_ns =
@@ -258,14 +317,12 @@ int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns
 	int64_t ports_ns = scans_advance(&blocker->scans, now_ns);
 	int64_t due_ns = step(blocker, paused, now_ns) ? now_ns : MIN(scans_ns, ports_ns);
 
-	if (blocker->commits != commits &&
-	    blocks_in_force(&blocker->blocks.table) >= PAUSE_LEAST_BLOCKS)
+	if (blocker->commits != commits && blocks_count(&blocker->blocks) >= PAUSE_LEAST_BLOCKS)
 		readers_note_commit(&blocker->readers, now_ns);
 	if (paused || blocker->sync.running)
 		return due_ns;
-	int64_t expiry_ns = expiry_due_ns(blocker);
-
-	return MIN(due_ns, MIN(expiry_ns, blocker->review_ns));
+	due_ns = MIN(due_ns, expiry_due_ns(blocker));
+	return MIN(due_ns, MIN(blocker->review_ns, blocker->feeds.due_ns));
 }
 
 void blocker_finish(struct blocker *blocker)
@@ -320,6 +377,7 @@ void blocker_load(struct blocker *blocker, struct sets *leftover)
 
 void blocker_save(struct blocker *blocker)
 {
+	blocker->feeds.due_ns = NEVER_NS;
 	blocker_finish(blocker);
 	suspect_count_tell(&blocker->scans.suspects, clock_steady_ns(), log_event, blocker->log);
 	blocker->blocks.commit = NULL;

@@ -1,6 +1,7 @@
 /*
  * Owns the blocks, and decides whose turn it is to change them. Scans come first. Between their
- * batches, one other piece of work goes on a slice at a time: a sync, a command, or a review.
+ * batches, one other piece of work goes on a slice at a time: a sync, a command, a review, or
+ * what the feeds have changed.
  */
 #pragma once
 
@@ -40,12 +41,20 @@ struct blocker {
 	struct sync sync;
 	bool has_foreign_blocks; /* somebody has added to the block sets with nft */
 
+	struct {
+		struct prefix_set wanted;
+		struct labels labels;
+		int64_t due_ns; /* NEVER_NS once the table has what is wanted */
+		size_t left;    /* changes, after the last slice */
+		struct error trouble;
+	} feeds;
+
 	struct store *store;
 	struct log *log;
 	struct sets *sets; /* NULL where nothing can be blocked */
 	struct readers readers;
 	struct blocker_task *task, own_task;
-	bool sync_due, restoring, loading;
+	bool sync_due, restoring, loading, lacks_sets;
 	int64_t review_ns, restore_ns, expiry_ns, scans_ns; /* not before */
 	uint64_t commits;
 	struct bucket pace;
@@ -67,6 +76,16 @@ void blocker_attach(struct blocker *blocker, struct sets *sets);
 /* Does one slice of work, on no more than the first @verdicts, and returns when to call it again.
  */
 int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns);
+
+/* Takes over the sealed @blocked, which is all that the feeds are to block now, and @labels. */
+void blocker_set_feeds(struct blocker *blocker, struct prefix_set blocked,
+                       const struct labels *labels);
+
+/* They block nobody in observe mode, or without nftables. */
+static inline bool blocker_enforces_feeds(const struct blocker *blocker)
+{
+	return config_enforces(blocker->policy.config) && !blocker->lacks_sets;
+}
 
 /* What is spared has changed, or the mode. */
 void blocker_request_review(struct blocker *blocker);

@@ -28,7 +28,10 @@ static enum origin origin_of(const struct verdict *verdict)
 static struct event event_for(const struct scans *scans, const struct verdict *verdict)
 {
 	struct event event = event_of_verdict(verdict, scans->policy->config);
+	const char *label = labels_find(scans->policy->labels, verdict->source);
 
+	if (label)
+		memcpy(event.sighting.label, label, sizeof(event.sighting.label));
 	event.sighting.shared = fleet_shares(scans->policy, verdict);
 	if (!if_indextoname(verdict->interface, event.sighting.interface))
 		*event.sighting.interface = '\0';

@@ -211,7 +211,6 @@ int policy_review(const struct policy *policy, struct block_request *request)
 	const struct prefix_set *spared = policy->spared->by;
 	int status = 0;
 
-	request->origin = ORIGIN_DAEMON;
 	if (!config_enforces(policy->config) ||
 	    (!blocks_suspects(policy->config) && policy->table->in_force[ORIGIN_SUSPECT]) ||
 	    (!*policy->config->fleet.credentials && policy->table->in_force[ORIGIN_FLEET]))
@@ -227,7 +226,6 @@ int policy_restore(const struct policy *policy, const struct block_list *saved, 
 {
 	int status = 0;
 
-	request->origin = ORIGIN_DAEMON;
 	for (size_t i = 0; i < saved->count && !status; i++) {
 		const char *reason = reviews ? reason_to_lift(policy, &saved->items[i]) : NULL;
 		const struct block *present = blocks_find(policy->table, saved->items[i].source);
@@ -252,8 +250,8 @@ int policy_expire(const struct policy *policy, int64_t now_ns, struct block_requ
 	const struct block *block = NULL;
 	int status = 0;
 
-	request->origin = ORIGIN_DAEMON;
-	while (!status && request->changes.count < REQUEST_SLICE &&
+	request->slice = request_slice(blocks_in_force(policy->table));
+	while (!status && request->changes.count < request->slice &&
 	       (block = blocks_next_to_end(policy->table, block)) && block->until_ns <= now_ns)
 		status = add_lift(request, CHANGE_EXPIRE, block, "expired");
 	return status;

@@ -7,12 +7,14 @@
 #include "blocks/request.h"
 #include "config/config.h"
 #include "engine/verdict.h"
+#include "policy/feeds.h"
 #include "policy/spared.h"
 
 struct policy {
 	const struct config *config;
 	const struct spared *spared;
 	const struct block_table *table;
+	const struct labels *labels; /* or NULL */
 };
 
 /* For how many seconds @verdict blocks its source in enforce mode: "time", for a scan doubled for

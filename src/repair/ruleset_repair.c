@@ -138,7 +138,7 @@ static void end_repair(struct ruleset_repair *repair, int64_t now_ns)
 	log_message(repair->with.log, EVENT_REPAIRED,
 	            "table inet " TABLE_NAME " was changed from outside; %s%zu blocks restored",
 	            ruleset_repair_owns_rules(repair) ? "rules and " : "",
-	            blocks_in_force(&repair->with.blocker->blocks.table));
+	            blocks_count(&repair->with.blocker->blocks));
 }
 
 static void take_findings(struct ruleset_repair *repair, int64_t now_ns)

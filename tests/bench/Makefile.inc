@@ -9,6 +9,7 @@ EXTRA_DIST += \
 	tests/bench/cost.py \
 	tests/bench/fleet.py \
 	tests/bench/floods.py \
+	tests/bench/growth.py \
 	tests/bench/history.py \
 	tests/bench/hosts.py \
 	tests/bench/offline.py \

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from bench import (accuracy, blocking, cost, fleet, floods, history, offline, scale, sight,
+from bench import (accuracy, blocking, cost, fleet, floods, growth, history, offline, scale, sight,
                    synguard, xdp_program)
 from bench.table import Row, progress, show
 
@@ -21,7 +21,8 @@ PARTS = {part.__name__: part for part in (
     floods.forged, floods.bare, floods.nat, floods.kinds, floods.single, cost.ordinary,
     xdp_program.xdp_program, sight.sight, synguard.synguard, offline.engine, offline.replay,
     offline.logs, blocking.latency, blocking.deadlines, blocking.batches,
-    scale.busy, scale.changes, history.history, history.background, fleet.fleet,
+    scale.busy, scale.changes, growth.feeds, growth.commands,
+    history.history, history.background, fleet.fleet,
     cost.idle, verdicts)}
 
 

@@ -1,7 +1,6 @@
 """Whether blocking stays as quick on a host with very many blocks, routes or connections."""
 
 import contextlib
-import errno
 import functools
 import ipaddress
 import itertools
@@ -16,10 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.blocking import LONGEST_WAIT_S, NETLINK_NETFILTER, command, milliseconds
+from bench.blocking import LONGEST_WAIT_S, command, milliseconds
 from bench.hosts import host_with
 from bench.table import Row, number, paired, ratios
 from net.network import CLOSED, GATEWAY, HOST
+from net.offers import Kernel, attribute, message, nest
 from tools.packets import TCP, packed, syns
 from tools.program import wait_for
 
@@ -29,9 +29,7 @@ SAMPLES_A_TURN, TURN_S = 20, 3
 SCAN_GAP_S, CHANGE_GAP_S, POLL_S = 0.1, 0.25, 0.0001
 ONE_ADDRESS, ONE_PREFIX = "198.51.100.7", "203.0.113.0/25"
 
-REQUEST, CREATE, NESTED, ERROR = 0x1, 0x400, 0x8000, 2
-GET_ELEMENT, NEW_FLOW = 10 << 8 | 13, 1 << 8
-FAMILY_INET = 1
+CREATE, NEW_FLOW = 0x400, 1 << 8
 SEEN_REPLY, ASSURED, CONFIRMED, ESTABLISHED = 0x2, 0x4, 0x8, 3
 
 
@@ -40,42 +38,28 @@ def reserved(count, suffix=""):
     return [f"{240 + (n >> 16)}.{n >> 8 & 255}.{n & 255}.0{suffix}" for n in range(count)]
 
 
-def _attribute(kind, value):
-    return struct.pack("HH", 4 + len(value), kind) + value + bytes(-len(value) % 4)
-
-
-def _nest(kind, *attributes):
-    return _attribute(kind | NESTED, b"".join(attributes))
-
-
-def _message(kind, flags, family, *attributes):
-    body = bytes([family, 0, 0, 0]) + b"".join(attributes)
-    return struct.pack("IHHII", 16 + len(body), kind, REQUEST | flags, 0, 0) + body
-
-
 @functools.cache
 def _flows():
     """Batches of requests that each make conntrack know one established TCP connection."""
     def direction(kind, source, target, ports):
-        return _nest(kind, _nest(1, _attribute(1, packed(source)), _attribute(2, packed(target))),
-                     _nest(2, _attribute(1, bytes([TCP])),
-                           *(_attribute(n, struct.pack("!H", port))
-                             for n, port in enumerate(ports, 2))))
+        return nest(kind, nest(1, attribute(1, packed(source)), attribute(2, packed(target))),
+                    nest(2, attribute(1, bytes([TCP])),
+                         *(attribute(n, struct.pack("!H", port))
+                           for n, port in enumerate(ports, 2))))
 
-    status = _attribute(3, struct.pack("!I", SEEN_REPLY | ASSURED | CONFIRMED))
-    state = _nest(4, _nest(1, _attribute(1, bytes([ESTABLISHED]))))
-    timeout = _attribute(7, struct.pack("!I", 600))
-    flows = [_message(NEW_FLOW, CREATE, socket.AF_INET, direction(1, client, HOST, (40000, 443)),
-                      direction(2, HOST, client, (443, 40000)), status, state, timeout)
+    status = attribute(3, struct.pack("!I", SEEN_REPLY | ASSURED | CONFIRMED))
+    state = nest(4, nest(1, attribute(1, bytes([ESTABLISHED]))))
+    timeout = attribute(7, struct.pack("!I", 600))
+    flows = [message(NEW_FLOW, CREATE, socket.AF_INET, direction(1, client, HOST, (40000, 443)),
+                     direction(2, HOST, client, (443, 40000)), status, state, timeout)
              for client in reserved(MANY)]
     return [b"".join(flows[n:n + 500]) for n in range(0, MANY, 500)]
 
 
 class Host:
-    def __init__(self, stack):
-        self.net, self.daemon = stack.enter_context(host_with("nflog"))
-        self._netlink = self.net.host.open_socket(socket.AF_NETLINK, socket.SOCK_RAW,
-                                                  NETLINK_NETFILTER)
+    def __init__(self, stack, backend="nflog"):
+        self.net, self.daemon = stack.enter_context(host_with(backend))
+        self.kernel = Kernel(self.net.host)
         self._scanners = itertools.count()
 
     def cpu_s(self):
@@ -104,17 +88,11 @@ class Host:
 
     def finish_scan(self, source, deciding):
         """Returns when the kernel's set has the source."""
-        question = _message(GET_ELEMENT, 0, FAMILY_INET, _attribute(1, b"scanward\0"),
-                            _attribute(2, b"blocked4\0"),
-                            _nest(3, _nest(1, _nest(1, _attribute(1, packed(source))))))
         deadline = time.monotonic() + LONGEST_WAIT_S
         self.net.outside.send([deciding])
         while time.monotonic() < deadline:
-            self._netlink.send(question)
-            kind, status = struct.unpack_from("4xH10xi", self._netlink.recv(4096))
-            if kind != ERROR:
+            if self.kernel.holds("blocked4", source):
                 return
-            assert status == -errno.ENOENT, os.strerror(-status)
             time.sleep(POLL_S)
         raise AssertionError(f"{source} was not blocked")
 
@@ -146,7 +124,7 @@ class Host:
     def connections(self):
         """Only for one turn: all namespaces share conntrack's table, and would be slowed too."""
         for batch in _flows():
-            self._netlink.send(batch)
+            self.kernel.netlink.send(batch)
         assert self.net.host.read_sysctl("netfilter/nf_conntrack_count") >= MANY, \
             "conntrack has no room: raise net.netfilter.nf_conntrack_max"
         yield

@@ -1,5 +1,6 @@
 """The lists that the relay follows: feeds, and host names in allow."""
 
+import json
 import select
 import subprocess
 from itertools import takewhile
@@ -8,6 +9,7 @@ import pytest
 
 from net.marks import heavy, long, once, one_backend
 from net.network import GATEWAY, INSIDE, SCANNER, SCANNER6
+from net.offers import Kernel, offer_feed
 from net.relay import NameServer
 from tools.program import PATIENCE_S, installed_paths, wait_for
 
@@ -99,6 +101,7 @@ def test_a_feed_outlives_a_flush_and_a_reboot_and_ends_with_its_setting(scanward
     scanward.configure("")
     scanward.command("reload")
     net.connect(SCANNER, net.host.listen(22))
+    assert not scanward.blocks()
 
 
 @one_backend
@@ -107,7 +110,9 @@ def test_what_a_killed_daemons_feed_has_left_can_be_lifted(scanward, relay, web)
     start(scanward, relay, web.url)
     await_fed(scanward, "2001:db8:1::/48")
     scanward.kill()
-    assert "2 blocks lifted" in scanward.command("unblock", "--all").stdout
+    assert "203.0.113.0/24     blocked by a feed" in scanward.command("list", check=False).stdout
+    assert "1 block lifted" in scanward.command("unblock", "203.0.113.0/24").stdout
+    assert "1 block lifted" in scanward.command("unblock", "--all").stdout
     assert "elements" not in fed(scanward)
 
 
@@ -167,18 +172,82 @@ def test_in_observe_a_feed_blocks_nobody(scanward, relay, web, net):
     net.connect(SCANNER, net.host.listen(22))
 
 
+@one_backend
+def test_saved_lists_go_with_their_settings(scanward, net):
+    def saved():
+        return {path.name for path in folder.glob("feed-*")}
+
+    feeds = [f"[feed {name}]\nsource = /run/list\n" for name in "abc"]
+    scanward.configure("".join(feeds))
+    scanward.start()
+    folder = net.host.path(installed_paths()["State"])
+    (folder / "feed-mine.txt").write_text("198.18.0.1\n")
+    for name in "abc":
+        offer_feed(scanward, name, ["203.0.113.0/24"])
+    wait_for(lambda: saved() == {"feed-a", "feed-b", "feed-c", "feed-mine.txt"}, "the lists")
+    scanward.configure("".join(feeds[1:]))
+    scanward.command("reload")
+    assert saved() == {"feed-b", "feed-c", "feed-mine.txt"}
+    scanward.stop()
+    scanward.configure(feeds[2])
+    assert "203.0.113.0/24" in scanward.start().blocks()
+    assert saved() == {"feed-c", "feed-mine.txt"}
+
+
+@one_backend
+def test_a_label_names_a_source_and_changes_nothing_else(scanward, relay, web, net):
+    web.page = "203.0.113.0/24\n"
+    start(scanward, relay, web.url, "action = label")
+    scanward.expect_message("notice", "feed drop has changed")
+    net.connect("203.0.113.9", net.host.listen(22))
+    assert not scanward.blocks()
+    relay.stop()
+    scanward.stop()
+    scanward.start()
+    assert scanward.provoke(SCANNER)["label"] == scanward.expect("scan")["label"] == "drop"
+    assert "label" not in scanward.provoke("198.51.100.9")
+    assert "labelled by the feed drop" in scanward.command("why", "203.0.113.9").stdout
+    assert json.loads(scanward.command("why", "--json", SCANNER).stdout)["label"] == "drop"
+
+    scanward.configure(f"[feed drop]\nsource = {web.url}\naction = block\n")
+    scanward.command("reload")
+    assert scanward.blocks().keys() == {SCANNER, "198.51.100.9"}
+
+
 @heavy
 @one_backend
-def test_a_feed_of_100000_prefixes_loads_while_scans_are_blocked(scanward, relay, web, net):
-    web.page = "".join(f"2001:db8:{0x100 + (n >> 12):x}:{n % 4096 * 2:x}::/64\n"
-                       for n in range(100000))
-    start(scanward, relay, web.url)
+def test_a_large_feed_takes_few_transactions_and_nothing_untrue_is_said(scanward, net):
+    """Some kernels rebuild a set of ranges at each transaction."""
+    entries = [f"2001:db8:{0x100 + (n >> 12):x}:{n % 4096 * 2:x}::/64" for n in range(60000)]
+    last = entries[-1].replace("/64", "1")
+    kernel = Kernel(net.host)
+
+    def claims():
+        """What why and status say, if they agree that all is done."""
+        blocked = json.loads(scanward.command("why", "--json", last).stdout)["blocked"]
+        assert not blocked or kernel.holds("feed6", last)
+        status = scanward.status()
+        busy = [trouble for trouble in status["troubles"] if "relay" not in trouble]
+        assert busy or status["blocks"] in (0, 1) or kernel.holds("feed6", last)
+        return blocked and not busy
+
+    scanward.configure("[feed drop]\nsource = /run/list\n")
+    scanward.start()
+    before = kernel.transactions()
+    offer_feed(scanward, "drop", entries)
     scanward.provoke(SCANNER)
+    wait_for(claims, "the feed to be in force", 4 * PATIENCE_S)
     listener = net.host.listen(22)
-    wait_for(lambda: net.host.run("nft", "get element inet scanward feed6 { 2001:db8:118:d3e::1 }",
-                                  check=False).returncode == 0, "the last one", 4 * PATIENCE_S)
-    assert net.is_shut_out("2001:db8:118:d3e::1", listener)
-    net.connect("2001:db8:118:d3d::1", listener)
+    assert net.is_shut_out(last, listener)
+    net.connect(last.replace(":14be:", ":14bd:"), listener)
+
+    net.host.nft("flush ruleset")
+    wait_for(claims, "the feed to be restored", 4 * PATIENCE_S)
+    scanward.configure("")
+    scanward.command("reload")
+    wait_for(lambda: scanward.status()["blocks"] == 1, "the feed to go", 4 * PATIENCE_S)
+    net.connect(last, listener)
+    assert kernel.transactions() - before < 3 * 50
 
 
 @long

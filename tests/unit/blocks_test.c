@@ -22,6 +22,7 @@ static int fresh(void **state)
 {
 	(void)state;
 	blocks_free(&blocks.table);
+	blocks_free(&blocks.listed);
 	blocks.commit = fake_commit;
 	blocks.context = &kernel;
 	array_free(&kernel.held);
@@ -117,7 +118,7 @@ static void assert_kernel_in_step(void)
 {
 	struct elements wanted = { 0 }, changes = { 0 };
 
-	assert_int_equal(elements_of_table(&blocks.table, &wanted), 0);
+	assert_int_equal(blocks_list_elements(&blocks, &wanted), 0);
 	assert_int_equal(elements_diff(&kernel.held, &wanted, 0, &changes), 0);
 	assert_int_equal(changes.count, 0);
 	array_free(&wanted);
@@ -299,6 +300,76 @@ TEST(an_ipv6_range_that_meets_the_mapped_addresses_blocks_no_ipv4)
 	assert_int_equal(fake_blocks_until(&kernel, addr("192.0.2.1"), true), 0);
 }
 
+/* Returns how many changes are left. */
+static size_t take_feed_slice(const struct prefix_set *wanted)
+{
+	size_t left;
+
+	assert_int_equal(feeds_next_changes(&blocks.listed, wanted, &request, &left), 0);
+	assert_int_equal(apply(), 0);
+	return left;
+}
+
+static bool feed_holds(struct prefix source)
+{
+	ARRAY_FOR_EACH(held, &kernel.held)
+		if (set_origin(held->set) == ORIGIN_FEED &&
+		    prefix_covers(element_source(held), source))
+			return true;
+	return false;
+}
+
+TEST(an_address_stays_blocked_while_a_feed_splits_and_joins_its_prefix)
+{
+	struct prefix_set whole = { 0 }, parts = { 0 }, none = { 0 };
+	const struct prefix_set *versions[] = { &whole, &parts, &whole };
+	struct prefix last = numbered(2 * 1500, 32);
+
+	prefix_set_add(&whole, numbered(0, 16));
+	for (uint32_t i = 0; i <= 1500; i++)
+		prefix_set_add(&parts, numbered(2 * i, 32));
+	assert_int_equal(block(last, HOUR_NS), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+		for (size_t left = 1; left;) {
+			left = take_feed_slice(versions[i]);
+			assert_true(feed_holds(last));
+			assert_kernel_in_step();
+		}
+		assert_int_equal(blocks_count_of(&blocks, ORIGIN_FEED), versions[i]->count);
+	}
+	take_feed_slice(&none);
+	assert_false(feed_holds(last));
+	assert_int_equal(fake_blocks_until(&kernel, last.addr, true), now_ns + HOUR_NS);
+	prefix_set_free(&whole);
+	prefix_set_free(&parts);
+}
+
+static int commit_within_buffer(void *context, const struct element *changes, size_t count,
+                                struct error *failure)
+{
+	(void)changes;
+	if (count > *(size_t *)context)
+		return error_set(failure, -EMSGSIZE, "too large");
+	kernel.commits++;
+	return 0;
+}
+
+TEST(a_long_request_takes_few_transactions_unless_the_socket_is_too_small)
+{
+	static const struct {
+		size_t most_changes, commits;
+	} cases[] = { { SIZE_MAX, 32 }, { 600, 128 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		fresh(NULL);
+		blocks.commit = commit_within_buffer;
+		blocks.context = (void *)&cases[i].most_changes;
+		add_many(CHANGE_BLOCK, 0, 65536, 24);
+		assert_int_equal(apply(), 0);
+		assert_int_equal(kernel.commits, cases[i].commits);
+	}
+}
+
 #define PLACES 96
 
 static struct addr place(unsigned number)
@@ -420,6 +491,8 @@ int main(void)
 		FRESH_TEST(a_scan_that_the_kernel_refuses_costs_the_others_nothing),
 		FRESH_TEST(the_spared_are_neither_blocked_nor_restored_and_are_let_go),
 		FRESH_TEST(an_address_names_its_scanning_64_but_no_prefix_made_by_hand),
+		FRESH_TEST(an_address_stays_blocked_while_a_feed_splits_and_joins_its_prefix),
+		FRESH_TEST(a_long_request_takes_few_transactions_unless_the_socket_is_too_small),
 		FRESH_TEST(an_ipv6_range_that_meets_the_mapped_addresses_blocks_no_ipv4),
 		FRESH_TEST(
 			after_any_changes_the_kernel_drops_each_address_for_as_long_as_a_block_holds_it),

@@ -69,8 +69,7 @@ TEST(a_feed_blocks_just_its_public_addresses)
 		                                ADDR_V4_OFFSET_BITS + 3 + random_next(&seed) % 12);
 		struct prefix_set admitted = { 0 };
 
-		assert_int_equal(
-			feed_admit(&(struct prefix_set){ &entry, 1 }, FEED_BLOCK, &admitted), 0);
+		assert_int_equal(feed_add_public(&(struct prefix_set){ &entry, 1 }, &admitted), 0);
 		prefix_set_seal(&admitted);
 		for (int sample = 0; sample < 50; sample++) {
 			uint32_t number = (uint32_t)entry.addr.low ^

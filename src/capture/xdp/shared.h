@@ -20,7 +20,9 @@
 	X(blocked4) X(blocked6) X(blocked6_64) X(kept4) X(kept6) X(kept6_64) X(banned4) X(banned6)
 #define XDP_RANGE_SETS(X) \
 	X(banned4_nets)   \
-	X(banned6_nets) X(spared4) X(spared6) X(xdp_own4) X(xdp_own6) X(xdp_nearby4) X(xdp_nearby6)
+	X(banned6_nets)   \
+	X(feed4)          \
+	X(feed6) X(spared4) X(spared6) X(xdp_own4) X(xdp_own6) X(xdp_nearby4) X(xdp_nearby6)
 
 #define AS_COPY(name) COPY_##name,
 enum xdp_copy {
