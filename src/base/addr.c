@@ -61,19 +61,6 @@ int addr_netmask_length(struct addr mask)
 	return addr_equal((struct addr){ high, low }, addr_netmask(length)) ? length : -1;
 }
 
-static int refuse_address(const char *text, struct error *error)
-{
-	char hint[320];
-
-	if (addr_hint(text, hint, sizeof(hint)))
-		return error_set(error, -EINVAL,
-		                 "'%.80s' is not an IP address or prefix; did you mean '%s'?", text,
-		                 hint);
-	return error_set(
-		error, -EINVAL,
-		"'%.80s' is not an IP address or prefix, such as 192.0.2.1 or 192.0.2.0/24", text);
-}
-
 /* What follows the slash: a number, or for IPv4 a netmask. ULONG_MAX if it is neither. */
 static unsigned long parse_length(const char *text, bool v6)
 {
@@ -96,7 +83,8 @@ int prefix_parse(const char *text, struct prefix *prefix, struct error *error)
 	if (address_size < sizeof(address))
 		memcpy(address, text, address_size);
 	if (!addr_parse(address, &addr))
-		return refuse_address(text, error);
+		return error_set(error, -EINVAL, "'%.80s' is not an IP address or prefix; %s", text,
+		                 addr_hint(text));
 
 	bool v6 = strchr(address, ':');
 	unsigned long most = v6 ? ADDR_BITS : 32;

@@ -1,6 +1,7 @@
 #include "config/address_list.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "config/encoding.h"
 #include "config/syntax.h"
@@ -147,15 +148,19 @@ static int read_line(const char *line, size_t max_count, struct prefix_set *addr
 	return status;
 }
 
-int address_list_read(char *text, size_t size_bytes, const char *name, size_t max_count,
+int address_list_read(const char *bytes, size_t size_bytes, const char *name, size_t max_count,
                       struct prefix_set *addresses, struct error *error)
 {
-	unsigned number = encoding_normalise(text, size_bytes);
-	int status = number ? error_set(error, -EINVAL, ENCODING_NUL_MESSAGE) : 0;
+	unsigned number = 0;
+	char *text = NULL;
+	int status = encoding_read(bytes, size_bytes, &text, &number, error);
 
-	for (char *line; !status && (line = strsep(&text, "\n")); number++) {
+	for (char *rest = text, *line; !status && (line = strsep(&rest, "\n")); number++) {
 		strip_comment_and_quotes(line);
-		status = read_line(line, max_count, addresses, error);
+		status = encoding_check_ascii(line, error);
+		if (!status)
+			status = read_line(line, max_count, addresses, error);
 	}
+	free(text);
 	return status ? error_at(error, status, "%s, line %u", name, number) : 0;
 }

@@ -21,8 +21,8 @@ int address_list_next(const char **line, struct prefix *prefix, struct error *er
 
 /*
  * Adds a file's items to @addresses. It may have blank lines, quotes, and comments after '#' or
- * after a ';' that starts a word. @text has room for @size_bytes + 1, and is overwritten. Fails
+ * after a ';' that starts a word. Fails
  * with -EINVAL, -ENOMEM, or -E2BIG past @max_count; the message gives @name and the line.
  */
-int address_list_read(char *text, size_t size_bytes, const char *name, size_t max_count,
+int address_list_read(const char *bytes, size_t size_bytes, const char *name, size_t max_count,
                       struct prefix_set *addresses, struct error *error);

@@ -1,107 +1,109 @@
 #include "config/encoding.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/util.h"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define GENERAL_PUNCTUATION "\xe2\x80" /* how U+2000 to U+203F begin */
+#define SHOWN_BYTES 24
 
-#define INVISIBLE '\0'
-
-/* Typographic characters, and the ASCII that they stand for. */
-static const struct look_alike {
-	uint16_t first, last;
-	char plain;
-} look_alikes[] = {
-	{ 0x00a0, 0x00a0, ' ' },       /* no-break space */
-	{ 0x00ad, 0x00ad, '-' },       /* soft hyphen */
-	{ 0x2000, 0x200a, ' ' },       /* spaces of other widths */
-	{ 0x200b, 0x200f, INVISIBLE }, /* zero-width characters and direction marks */
-	{ 0x2010, 0x2015, '-' },       /* hyphens and dashes */
-	{ 0x2018, 0x2019, '\'' },      /* single quotes */
-	{ 0x201c, 0x201e, '"' },       /* double quotes */
-	{ 0x202a, 0x202e, INVISIBLE }, /* direction overrides */
-	{ 0x202f, 0x202f, ' ' },       /* narrow no-break space */
-	{ 0x2060, 0x2060, INVISIBLE }, /* word joiner */
-	{ 0x2212, 0x2212, '-' },       /* minus sign */
-	{ 0x3000, 0x3000, ' ' },       /* ideographic space */
-	{ 0xfeff, 0xfeff, INVISIBLE }, /* byte order mark */
-};
-
-static const struct look_alike *find_look_alike(unsigned code_point)
+static bool begins(const char *bytes, size_t size_bytes, const char *mark)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(look_alikes); i++)
-		if (code_point >= look_alikes[i].first && code_point <= look_alikes[i].last)
-			return &look_alikes[i];
-	return NULL;
+	return size_bytes >= strlen(mark) && !memcmp(bytes, mark, strlen(mark));
 }
 
-/* Only comments have use for more than ASCII. Returns the length, in place. */
-static size_t narrow_utf16(char *text, size_t size_bytes)
+/* Returns the length. What cannot be converted ends the text with a NUL, to be refused. */
+static size_t from_utf16(const char *bytes, size_t size_bytes, char *text, size_t room_bytes)
 {
-	const unsigned char *bytes = (unsigned char *)text;
-	bool big_endian = bytes[0] == 0xfe;
-	size_t length = 0;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	char *in = (char *)bytes, *out = text;
 
-	for (size_t i = 2; i + 1 < size_bytes; i += 2) {
-		unsigned unit = bytes[i + !big_endian] << 8 | bytes[i + big_endian];
-		const struct look_alike *look_alike = unit < 0x80 ? NULL : find_look_alike(unit);
-
-		if (!look_alike)
-			text[length++] = (char)(unit < 0x80 ? unit : '?');
-		else if (look_alike->plain != INVISIBLE)
-			text[length++] = look_alike->plain;
+	if ((intptr_t)converter != -1) {
+		iconv(converter, &in, &size_bytes, &out, &room_bytes);
+		iconv_close(converter);
 	}
-	if (size_bytes % 2)
-		text[length++] = '\0'; /* half a character: have it refused */
-	return length;
+	if (size_bytes)
+		*out++ = '\0';
+	return out - text;
 }
 
-/* Steps past one UTF-8 look-alike and returns its ASCII; or else past one byte, and returns that.
- */
-static char take_character(const char **text)
-{
-	const unsigned char *bytes = (const unsigned char *)*text;
-	size_t length = (bytes[0] & 0xe0) == 0xc0 ? 2 : (bytes[0] & 0xf0) == 0xe0 ? 3 : 0, used = 1;
-	unsigned code_point = bytes[0] & (0x7f >> length);
-
-	for (; used < length && (bytes[used] & 0xc0) == 0x80; used++)
-		code_point = code_point << 6 | (bytes[used] & 0x3f);
-	const struct look_alike *look_alike = used == length ? find_look_alike(code_point) : NULL;
-
-	if (!look_alike)
-		return *(*text)++;
-	*text += length;
-	return look_alike->plain;
-}
-
-unsigned encoding_normalise(char *text, size_t size_bytes)
+/* @in may be @text. Returns 0, or the line of a NUL. */
+static unsigned normalise(const char *in, size_t size_bytes, char *text)
 {
 	unsigned line = 1;
 	char *out = text;
 
-	text[size_bytes] = '\0';
-	if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2))
-		size_bytes = narrow_utf16(text, size_bytes);
-	text[size_bytes] = '\0';
-	for (const char *in = text; in < text + size_bytes;) {
+	for (const char *end = in + size_bytes; in < end; in++) {
 		if (!*in)
 			return line;
-		if (!strncmp(in, "\r\n", 2))
-			in++;
-		char c = take_character(&in);
-
-		if (c == INVISIBLE)
-			continue;
-		if (c == '\r' || c == '\n') {
+		if (*in == '\r' || *in == '\n') {
+			in += begins(in, end - in, "\r\n");
 			*out++ = '\n';
 			line++;
-		} else if (!strchr(" \t\v\f", c)) {
-			*out++ = c;
+		} else if (*in != ' ' && *in != '\t' && *in != '\v' && *in != '\f') {
+			*out++ = *in;
 		} else if (out == text || out[-1] != ' ') {
 			*out++ = ' ';
 		}
 	}
 	*out = '\0';
 	return 0;
+}
+
+int encoding_read(const char *bytes, size_t size_bytes, char **text, unsigned *line,
+                  struct error *error)
+{
+	bool is_utf16 =
+		begins(bytes, size_bytes, "\xff\xfe") || begins(bytes, size_bytes, "\xfe\xff");
+	size_t room_bytes = is_utf16 ? 2 * size_bytes : size_bytes;
+	char *made = malloc(room_bytes + 1);
+
+	if (!made)
+		return error_system(error, -ENOMEM, "cannot read it");
+	if (is_utf16) {
+		size_bytes = from_utf16(bytes, size_bytes, made, room_bytes);
+		bytes = made;
+	}
+	size_t mark = begins(bytes, size_bytes, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+
+	*line = normalise(bytes + mark, size_bytes - mark, made);
+	if (*line) {
+		free(made);
+		return error_set(error, -EINVAL,
+		                 "a NUL byte, or damaged UTF-16: save the file as UTF-8 text");
+	}
+	*text = made;
+	return 0;
+}
+
+static int refuse(const char *line, const char *odd, struct error *error)
+{
+	int shown = (int)MIN(odd - line, SHOWN_BYTES);
+
+	return error_set(
+		error, -EINVAL,
+		"a character that is not ASCII, %s%.*s%s; type a plain space, dash, quote or letter in its place",
+		shown ? "after '" : "at the start", shown, odd - shown, shown ? "'" : "");
+}
+
+int encoding_check_ascii(const char *line, struct error *error)
+{
+	for (const char *c = line; *c; c++)
+		if (*c & 0x80)
+			return refuse(line, c, error);
+	return 0;
+}
+
+int encoding_check_punctuation(const char *line, struct error *error)
+{
+	const char *odd = strstr(line, NO_BREAK_SPACE);
+
+	if (!odd)
+		odd = strstr(line, GENERAL_PUNCTUATION);
+	return odd ? refuse(line, odd, error) : 0;
 }

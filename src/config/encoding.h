@@ -1,13 +1,19 @@
-/* Undoes what editors, word processors and web pages do to plain text. */
+/* Text files as editors save them. */
 #pragma once
 
-#include <stddef.h>
-
-#define ENCODING_NUL_MESSAGE "a NUL byte: save the file as UTF-8 text"
+#include "base/error.h"
 
 /*
- * Rewrites UTF-8, or UTF-16 with a byte order mark, in place; @text has room for @size_bytes + 1.
- * Leaves a string whose lines end in "\n", with one plain space for each run of spaces of any kind,
- * plain dashes and quotes, and no invisible characters. Returns 0, or the line of a NUL byte.
+ * Reads UTF-8, or UTF-16 with a byte order mark. Gives a string, to be freed, whose lines end in
+ * "\n" and which has one space for each run of spaces and tabs. Fails with -ENOMEM, or with -EINVAL
+ * and the @line of what is no text.
  */
-unsigned encoding_normalise(char *text, size_t size_bytes);
+int encoding_read(const char *bytes, size_t size_bytes, char **text, unsigned *line,
+                  struct error *error);
+
+/* Both fail with -EINVAL, and show the place. Only comments, paths and commands need more than
+ * ASCII. */
+int encoding_check_ascii(const char *line, struct error *error);
+
+/* Takes letters of any kind, but not the spaces, dashes and quotes of a word processor. */
+int encoding_check_punctuation(const char *line, struct error *error);

@@ -118,6 +118,7 @@ static void start_line(struct reader *reader)
 {
 	char *line = strsep(&reader->unread, "\n");
 	bool may_continue = *line == ' ' || reader->wants_more;
+	struct error odd;
 
 	reader->problems->place.line++;
 	if (read_text(reader, line))
@@ -139,7 +140,10 @@ static void start_line(struct reader *reader)
 		reader->have_key = true;
 		reader->refused = false;
 	}
-	if (*line == '[') {
+	if (encoding_check_ascii(line, &odd)) {
+		problems_error(reader->problems, "%s", odd.text);
+		refuse_line(reader);
+	} else if (*line == '[') {
 		read_heading(reader, line);
 	} else if (!quotes_pair) {
 		problems_error(reader->problems, "a quote is not closed");
@@ -219,37 +223,32 @@ static int take_value(void *context, const char *section, const char *key, const
 	return 1;
 }
 
-static void read_lines(struct reader *reader, size_t size_bytes)
-{
-	struct problems *problems = reader->problems;
-	unsigned nul_line = encoding_normalise(reader->unread, size_bytes);
-
-	problems->place = (struct place){ .line = nul_line };
-	if (nul_line) {
-		problems_error(problems, ENCODING_NUL_MESSAGE);
-		return;
-	}
-	if (ini_parse_stream(next_piece, reader, take_value, reader) && !problems->error_count) {
-		problems->place.line = 0;
-		problems_error(problems, "the INI library could not read it");
-	}
-}
-
 int syntax_read(const char *text, size_t size_bytes, syntax_handler *handler, void *context,
                 struct problems *problems)
 {
-	char *buffers = calloc(2, size_bytes + 1);
+	struct reader reader = {
+		.rest = "", .handler = handler, .context = context, .problems = problems
+	};
+	struct error error;
+	char *lines;
 
-	if (!buffers)
-		return -ENOMEM;
-	struct reader reader = { .unread = memcpy(buffers, text, size_bytes),
-		                 .rest = "",
-		                 .value = buffers + size_bytes + 1,
-		                 .handler = handler,
-		                 .context = context,
-		                 .problems = problems };
+	problems->place = (struct place){ 0 };
+	int status = encoding_read(text, size_bytes, &lines, &problems->place.line, &error);
 
-	read_lines(&reader, size_bytes);
-	free(buffers);
-	return 0;
+	if (status == -EINVAL)
+		problems_error(problems, "%s", error.text);
+	if (status)
+		return status == -EINVAL ? 0 : status;
+	reader.unread = lines;
+	reader.value = malloc(strlen(lines) + 1);
+	if (!reader.value) {
+		status = -ENOMEM;
+	} else if (ini_parse_stream(next_piece, &reader, take_value, &reader) &&
+	           !problems->error_count) {
+		problems->place.line = 0;
+		problems_error(problems, "the INI library could not read it");
+	}
+	free(reader.value);
+	free(lines);
+	return status;
 }

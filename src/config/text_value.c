@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "config/encoding.h"
+
 bool text_is_url(const char *text)
 {
 	return !strncasecmp(text, "http://", strlen("http://")) ||
@@ -78,6 +80,8 @@ int text_value_read(enum setting_type type, const char *text, char *field, struc
 	size_t length = strlen(text);
 	char value[CONFIG_TEXT_BYTES] = "";
 
+	if (encoding_check_punctuation(text, error))
+		return -EINVAL;
 	if (type != SETTING_COMMAND && length > 1 && strchr("\"'", *text) &&
 	    text[length - 1] == *text) {
 		text++;

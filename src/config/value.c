@@ -1,4 +1,5 @@
 #include "config/value.h"
+#include "config/encoding.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -245,6 +246,10 @@ static void read_names(void *list, enum setting_type type, const char *text,
 		            ? value_add_event(list, item, &error)
 		            : add_interface(list, item, type == SETTING_PATTERNS, &error))
 			problems_error(problems, "%s", error.text);
+		else if (type == SETTING_EVENTS &&
+		         !strcasecmp(item, event_type_name(EVENT_REACHED)))
+			problems_error(problems, "only the history gets '%s'; write 'exposed'",
+			               item);
 	}
 }
 
@@ -268,21 +273,15 @@ static int read_single(const struct setting *setting, const char *text, void *va
 	return read_number(setting, text, value, error);
 }
 
-/* Full-width and Cyrillic letters can look just like the right ones. */
-static const char *remark_on_characters(const char *text)
-{
-	while (*text && !(*text & 0x80))
-		text++;
-	return *text ? " (it has characters that are not ASCII)" : "";
-}
-
 void value_read(void *field, const struct setting *setting, const char *text,
                 struct problems *problems)
 {
 	struct error error;
 
 	problems->key = setting->key;
-	if (setting->type == SETTING_PORTS)
+	if (setting->type < SETTING_PATH && encoding_check_ascii(text, &error))
+		problems_error(problems, "%s", error.text);
+	else if (setting->type == SETTING_PORTS)
 		port_list_read(field, text, problems);
 	else if (setting->type == SETTING_ALLOWED)
 		read_allowed(field, text, problems);
@@ -291,6 +290,6 @@ void value_read(void *field, const struct setting *setting, const char *text,
 	else if (setting_is_list(setting))
 		read_names(field, setting->type, text, problems);
 	else if (read_single(setting, text, field, &error))
-		problems_error(problems, "%s%s", error.text, remark_on_characters(text));
+		problems_error(problems, "%s", error.text);
 	problems->key = NULL;
 }

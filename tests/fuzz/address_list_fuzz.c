@@ -9,11 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
 	struct prefix_set addresses = { 0 };
 	struct error error = { "" };
-	char *text = malloc(size_bytes + 1);
 
-	assert(text);
-	memcpy(text, data, size_bytes);
-	if (address_list_read(text, size_bytes, "fuzz", 100, &addresses, &error))
+	if (address_list_read((const char *)data, size_bytes, "fuzz", 100, &addresses, &error))
 		assert(!strncmp(error.text, "fuzz, line ", 11) && !strchr(error.text, '\n'));
 	/* The command sends on what it has read, so that must mean the same when read again. */
 	for (size_t i = 0; i < addresses.count; i++) {
@@ -23,6 +20,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 		assert(!status && prefix_equal(again, addresses.prefixes[i]));
 	}
 	prefix_set_free(&addresses);
-	free(text);
 	return 0;
 }

@@ -12,12 +12,11 @@ static struct error error;
 /* Returns the items with a space after each, or the message. The text holds until the next call. */
 static const char *read_bytes(const char *bytes, size_t size_bytes)
 {
-	static char text[65536], items[65536];
+	static char items[65536];
 	struct prefix_set addresses = { 0 };
 	size_t used = 0;
 
-	memcpy(text, bytes, size_bytes);
-	int status = address_list_read(text, size_bytes, "list", MAX_COUNT, &addresses, &error);
+	int status = address_list_read(bytes, size_bytes, "list", MAX_COUNT, &addresses, &error);
 
 	items[0] = '\0';
 	for (size_t i = 0; i < addresses.count; i++)
@@ -39,7 +38,8 @@ TEST(lists_are_read_as_people_keep_them)
 		{ "", "" },
 		{ "; title\r\n\r\n192.0.2.0/24 ; SBL1\r::1#x", "192.0.2.0/24 ::1 " },
 		{ "\"192.0.2.1\",'192.0.2.2',\t::1", "192.0.2.1 192.0.2.2 ::1 " },
-		{ "\ufeff192.0.2.1\u00a0\u201c192.0.2.2\u200b\u201d", "192.0.2.1 192.0.2.2 " },
+		{ "\ufeff192.0.2.1 192.0.2.2 # B\xfcro \u2013 \u201cnew\u201d",
+		  "192.0.2.1 192.0.2.2 " },
 		{ "192.0.2.0 /24 198.51.100.0 / 24", "192.0.2.0/24 198.51.100.0/24 " },
 		{ "192.0.2.0 255.255.255.0 ::1", "192.0.2.0/24 ::1 " },
 		{ "192.0.2.0,255.255.255.128", "192.0.2.0/25 " },
@@ -66,8 +66,10 @@ TEST(other_notations_get_the_right_spelling)
 		{ "192.0.2.0 255.255.225.0",
 		  "'192.0.2.0 255.255.225.0': the netmask is not valid" },
 		{ "192.0.2.0 0.0.0.255", "did you mean '192.0.2.0/24'?" },
-		{ "192.0.2.0 - 192.0.2.127", "did you mean '192.0.2.0/25'?" },
-		{ "192.0.2.0\u2013192.0.2.127", "did you mean '192.0.2.0/25'?" },
+		{ "192.0.2.0 - 192.0.2.127", "write a range as prefixes" },
+		{ "::1\n192.0.2.1\u00a0",
+		  "line 2: a character that is not ASCII, after '192.0.2.1'" },
+		{ "\u201c::1\u201d", "line 1: a character that is not ASCII, at the start" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
@@ -76,9 +78,10 @@ TEST(other_notations_get_the_right_spelling)
 
 TEST(utf16_is_read_and_other_nul_bytes_are_refused)
 {
-	static const char wide[] = "\xff\xfe:\0:\0\x31\0\r\0\n\0:\0:\0\x32\0\x0b\x20";
+	static const char wide[] = "\xff\xfe:\0:\0\x31\0\r\0\n\0:\0:\0\x32\0#\0\x3d\xd8\0\xde";
 
 	assert_string_equal(read_bytes(wide, sizeof(wide) - 1), "::1 ::2 ");
+	assert_non_null(strstr(read_bytes(wide, sizeof(wide) - 3), "list, line 2: "));
 	assert_non_null(strstr(read_bytes("::1\n::2\0", 8), "list, line 2: a NUL byte"));
 }
 
