@@ -3,8 +3,10 @@ scanward_SOURCES += \
 	src/cli/check.c \
 	src/cli/fleet.c \
 	src/cli/fleet_report.c src/cli/fleet_report.h \
+	src/cli/host_ports.c src/cli/host_ports.h \
 	src/cli/local.c \
 	src/cli/main.c \
+	src/cli/needs.c src/cli/needs.h \
 	src/cli/no_daemon.c src/cli/no_daemon.h \
 	src/cli/past.c \
 	src/cli/remote.c \

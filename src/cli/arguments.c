@@ -203,6 +203,7 @@ int exit_status_for(int status, struct error *error)
 		status = error_set(error, -EIO, "cannot write to standard output");
 	if (!status)
 		return EXIT_DONE;
-	fprintf(stderr, PACKAGE ": %s\n", error->text);
+	if (*error->text)
+		fprintf(stderr, PACKAGE ": %s\n", error->text);
 	return status == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
 }

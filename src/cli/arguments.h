@@ -95,5 +95,12 @@ command_fn command_status, command_list, command_why, command_block, command_unb
 	command_reload, command_events;
 command_fn command_history, command_report, command_relay, command_fleet;
 
+/* For a command that has printed why it fails. Returns @status. */
+static inline int already_said(struct error *error, int status)
+{
+	*error->text = '\0';
+	return status;
+}
+
 /* For main(): prints the error, if any. */
 int exit_status_for(int status, struct error *error);

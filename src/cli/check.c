@@ -1,109 +1,110 @@
 /* `scanward check`: every error in the settings, and where they do not fit this host. */
 #include <errno.h>
-#include <stdio.h>
 
-#include "capture/capture.h"
 #include "cli/arguments.h"
-#include "host/exposed_ports.h"
-#include "host/interfaces.h"
+#include "cli/host_ports.h"
+#include "cli/needs.h"
+#include "events/format.h"
 
-/* The latest error is held back: if it is the last, the command returns it and main() prints it. */
+/* Arrays of texts. */
+struct findings {
+	json_t *errors, *warnings;
+	json_t *listening, *forwarded;
+};
+
 static void report(void *context, enum config_severity severity, const char *message)
 {
-	struct error *held = context;
+	struct findings *findings = context;
 
-	if (severity == CONFIG_WARNING) {
-		print_warning("%s", message);
-		return;
+	json_array_append_new(severity == CONFIG_ERROR ? findings->errors : findings->warnings,
+	                      event_string(message));
+}
+
+static void find_ports(struct findings *findings, const struct ports *public_ports)
+{
+	int status = host_ports_listening(public_ports, findings->listening);
+	struct error error;
+
+	if (status) {
+		error_system(&error, status, "cannot list all listening ports");
+		report(findings, CONFIG_WARNING, error.text);
 	}
-	if (*held->text)
-		fprintf(stderr, PACKAGE ": %s\n", held->text);
-	error_set(held, -EINVAL, "%s", message);
-}
-
-/* @name is NULL for a section without one. A pattern may be for interfaces that come and go. */
-static void warn_of_absent_interfaces(const char *section, const char *name,
-                                      const struct interface_list *interfaces)
-{
-	uint32_t indexes[CONFIG_MAX_INTERFACES] = { 0 };
-
-	if (!interfaces->count || interfaces_find(interfaces, indexes))
-		return;
-	for (size_t i = 0; i < interfaces->count; i++)
-		if (!indexes[i] && !strpbrk(interfaces->names[i], "*?"))
-			print_warning("[%s%s%s] interfaces: '%s' does not exist on this host",
-			              section, name ? " " : "", name ? name : "",
-			              interfaces->names[i]);
-}
-
-/* Keeps the ports that a block would close. DHCP always passes a block. */
-static void drop_open_ports(struct exposed_ports *exposed, const struct ports *public_ports)
-{
-	static const uint16_t dhcp_ports[] = { 67, 68, 546, 547 };
-	struct ports dhcp = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(dhcp_ports); i++)
-		ports_add(&dhcp, dhcp_ports[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(dhcp.bits); i++) {
-		exposed->tcp.bits[i] &= ~public_ports->bits[i];
-		exposed->udp.bits[i] &= ~(public_ports->bits[i] | dhcp.bits[i]);
+	/* Only root may read the firewall. */
+	if (host_ports_forwarded(public_ports, findings->forwarded)) {
+		json_decref(findings->forwarded);
+		findings->forwarded = json_null();
 	}
 }
 
-/* Returns how many ranges have been printed, which was @count before. */
-static unsigned print_ports(const struct ports *ports, const char *protocol, unsigned count)
+static const char *text_at(const json_t *texts, size_t place)
 {
-	struct port_range range;
+	return json_string_value(json_array_get(texts, place));
+}
 
-	for (unsigned cursor = 0; ports_next(ports, &cursor, &range); count++) {
-		printf("%s%u", count ? ", " : "Listening, but not in public_ports: ", range.first);
-		if (range.last > range.first)
-			printf("-%u", range.last);
-		printf("/%s", protocol);
-	}
+static size_t print_ports(const char *what, const json_t *ports)
+{
+	size_t count = json_array_size(ports);
+
+	if (count)
+		printf("%s, but not in public_ports: ", what);
+	for (size_t i = 0; i < count; i++)
+		printf("%s%s", text_at(ports, i), i + 1 < count ? ", " : "\n");
 	return count;
 }
 
-static void list_unlisted_ports(const struct ports *public_ports)
+static void print_text(const struct findings *findings, const struct settings_source *source)
 {
-	struct exposed_ports exposed = { 0 };
-	int status = exposed_ports_read(&exposed);
+	for (size_t i = 0; i < json_array_size(findings->warnings); i++)
+		print_warning("%s", text_at(findings->warnings, i));
+	for (size_t i = 0; i < json_array_size(findings->errors); i++)
+		fprintf(stderr, PACKAGE ": %s\n", text_at(findings->errors, i));
+	/* What is shown can be saved as a file. */
+	if (json_array_size(findings->errors) || source->show)
+		return;
+	printf("%s: %s\n", settings_path(source),
+	       source->fd < 0 ? "no such file, so the defaults hold" : "ok");
+	size_t count = print_ports("Listening", findings->listening);
 
-	if (status)
-		printf("Cannot list all listening ports: %s\n", strerror(-status));
-	drop_open_ports(&exposed, public_ports);
-	if (print_ports(&exposed.udp, "udp", print_ports(&exposed.tcp, "tcp", 0)))
-		puts("\nA forged scan can cut a client off these ports. "
-		     "Add those that serve the public.");
+	if (count + print_ports("Forwarded", findings->forwarded))
+		puts("Scanners are kept from these ports. Add those that serve everyone to public_ports.");
+	if (json_is_null(findings->forwarded))
+		puts("Forwarded ports are not listed, since the firewall cannot be read; that needs root.");
 }
 
 int command_check(struct arguments *arguments, struct error *error)
 {
 	static struct config config; /* too large for the stack */
+	struct findings findings = { json_array(), json_array(), json_array(), json_array() };
+	struct config_reporter reporter = { report, &findings };
 	struct settings_source *source = &arguments->settings;
-	struct error held = { "" };
 
 	source->show = arguments->given & OPTION_SHOW ? stdout : NULL;
-	int status =
-		settings_check(source, &config, &(struct config_reporter){ report, &held }, error);
+	int status = settings_check(source, &config, &reporter, error);
 
-	if (status && !*held.text)
-		return status;
-	if (capture_check_built(config.capture.backend, error))
-		report(&held, CONFIG_ERROR, error->text);
-	if (!HAS_FLEET && *config.fleet.credentials)
-		report(&held, CONFIG_ERROR, "[fleet] credentials: " NO_FLEET);
-	warn_of_absent_interfaces("capture", NULL, &config.capture.interfaces);
-	for (size_t i = 0; i < config.zones.count; i++)
-		warn_of_absent_interfaces("zone", config.zones.each[i].name,
-		                          &config.zones.each[i].interfaces);
-	if (*held.text)
-		return error_set(error, -EINVAL, "%s", held.text);
-	/* What is shown can be saved as a file. */
-	if (source->show)
-		return 0;
-	printf("%s: %s\n", settings_path(source),
-	       source->fd < 0 ? "no such file, so the defaults hold" : "ok");
-	list_unlisted_ports(&config.block.public_ports);
-	return 0;
+	if (status && !json_array_size(findings.errors))
+		report(&findings, CONFIG_ERROR, error->text);
+	else
+		needs_check(&config, source, &reporter);
+	if (!status && json_array_size(findings.errors))
+		status = -EINVAL;
+	if (!status && !source->show)
+		find_ports(&findings, &config.block.public_ports);
+	json_t *answer =
+		json_pack("{so sb so so so so}", "file", event_string(settings_path(source)), //
+	                  "ok", !status,                                                      //
+	                  "errors", findings.errors,                                          //
+	                  "warnings", findings.warnings,                                      //
+	                  "listening", findings.listening,                                    //
+	                  "forwarded", findings.forwarded);
+
+	if (!answer)
+		return error_system(error, -ENOMEM, "cannot keep the findings");
+	if (arguments->given & OPTION_JSON) {
+		json_dumpf(answer, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+		putchar('\n');
+	} else {
+		print_text(&findings, source);
+	}
+	json_decref(answer);
+	return already_said(error, status);
 }

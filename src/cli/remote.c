@@ -1,6 +1,7 @@
 /* The commands that the running daemon carries out. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@
 #include "control/client.h"
 #include "control/instance.h"
 #include "events/lines.h"
+
+#define FOLLOW_AGAIN_MS 100
 
 static int ask(enum request_type type, uint32_t seconds, struct contents body, struct error *error)
 {
@@ -107,8 +110,45 @@ static int ask_about(enum request_type type, const struct arguments *arguments, 
 	return status;
 }
 
+static void print_health(const json_t *status)
+{
+	const json_t *degraded = json_object_get(status, "degraded");
+	const json_t *troubles = json_object_get(status, "troubles");
+	size_t printed = 0;
+
+	if (!json_array_size(degraded))
+		printf("OK: working, and seeing everything (mode %s)", line_word(status, "mode"));
+	for (size_t i = 0; i < json_array_size(troubles); i++)
+		printf("%s%s", printed++ ? "; " : "DEGRADED: ",
+		       json_string_value(json_array_get(troubles, i)));
+	/* The counters come first, and then the word for the troubles. */
+	for (size_t i = 0; i + (json_array_size(troubles) > 0) < json_array_size(degraded); i++)
+		printf("%s%s is rising", printed++ ? "; " : "DEGRADED: ",
+		       json_string_value(json_array_get(degraded, i)));
+	putchar('\n');
+}
+
+/* Monitors read standard output, so that gets the line whatever goes wrong. */
+static int check_health(struct error *error)
+{
+	struct reply reply = { 0 };
+	int status = client_ask(REQUEST_STATUS_JSON, 0, (struct contents){ 0 }, &reply, error);
+	json_t *answer = status ? NULL : json_loads(reply.output, 0, NULL);
+	bool healthy = answer && !json_array_size(json_object_get(answer, "degraded"));
+
+	if (answer)
+		print_health(answer);
+	else
+		printf("FAILED: %s\n", status ? error->text : reply.complaint);
+	json_decref(answer);
+	free(reply.whole.bytes);
+	return already_said(error, healthy ? 0 : -EIO);
+}
+
 int command_status(struct arguments *arguments, struct error *error)
 {
+	if (arguments->given & OPTION_CHECK)
+		return check_health(error);
 	if (arguments->given & OPTION_PROMETHEUS)
 		return ask_simply(REQUEST_STATUS_PROMETHEUS, error);
 	return ask_simply(arguments->given & OPTION_JSON ? REQUEST_STATUS_JSON : REQUEST_STATUS,
@@ -131,25 +171,51 @@ int command_list(struct arguments *arguments, struct error *error)
 	                      error);
 }
 
+/* Until the daemon hangs up, or the output fails. A last line that was cut off is left out. */
+static void print_events(FILE *events, bool json)
+{
+	size_t size_bytes = 0;
+	char *line = NULL;
+	ssize_t length;
+
+	while ((length = getline(&line, &size_bytes, events)) > 0 && line[length - 1] == '\n') {
+		line[length - 1] = '\0';
+		(json ? event_write_json : event_write_text)(stdout, line);
+		if (fflush(stdout))
+			break;
+	}
+	free(line);
+	fclose(events);
+}
+
+/* Fails only if the daemon may not be followed, or nobody reads the output any more. */
+static int follow_again(FILE **events, struct error *error)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO };
+	int status;
+
+	print_warning("the daemon has hung up; waiting for it");
+	do {
+		if (poll(&output, 1, FOLLOW_AGAIN_MS) > 0)
+			return already_said(error, -EPIPE);
+		status = client_follow(CLIENT_ROOT, events, error);
+	} while (status && status != -EPERM && status != -EACCES);
+	if (!status)
+		print_warning("following again; '" PACKAGE " history' has any events in between");
+	return status;
+}
+
 int command_events(struct arguments *arguments, struct error *error)
 {
 	FILE *events;
 	int status = client_follow(CLIENT_ROOT, &events, error);
-	size_t size_bytes = 0;
-	char *line = NULL;
 
-	if (status)
-		return status;
-	while (getline(&line, &size_bytes, events) > 0) {
-		line[strcspn(line, "\n")] = '\0';
-		(arguments->given & OPTION_JSON ? event_write_json : event_write_text)(stdout,
-		                                                                       line);
-		if (fflush(stdout))
+	while (!status) {
+		print_events(events, arguments->given & OPTION_JSON);
+		if (ferror(stdout))
 			break;
+		status = follow_again(&events, error);
 	}
-	status = ferror(stdout) ? 0 : error_set(error, -ECONNRESET, "the daemon has stopped");
-	free(line);
-	fclose(events);
 	return status;
 }
 

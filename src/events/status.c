@@ -124,6 +124,8 @@ void status_write_json(FILE *out, const struct status *status)
 		if (health_is_degraded(status->health, counter))
 			json_array_append_new(degraded, json_string(name));
 	}
+	if (status->trouble_count)
+		json_array_append_new(degraded, json_string("troubles"));
 	for (size_t i = 0; i < status->trouble_count; i++)
 		json_array_append_new(troubles, event_string(status->troubles[i]));
 	for (size_t i = 0; i < status->top->scan_count; i++)

@@ -11,7 +11,8 @@
 #include "events/health.h"
 #include "events/top.h"
 
-#define STATUS_MAX_TROUBLES 24
+/* Two for each feed and host name, and the rest. */
+#define STATUS_MAX_TROUBLES (4 * CONFIG_MAX_NAMED + 32)
 
 struct zone_counts {
 	uint64_t scans[KIND_COUNT], suspects[SUSPECT_REASON_COUNT];
@@ -42,6 +43,8 @@ struct moment {
 
 void status_write_text(FILE *out, const struct status *status);
 void status_write_json(FILE *out, const struct status *status);
+
+/* Whether there is a trouble, or a counter of losses that rises. Every form of status asks this. */
 bool status_is_degraded(const struct status *status);
 
 void status_write_block_text(FILE *out, const struct block *block, struct moment now);

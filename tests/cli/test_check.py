@@ -1,5 +1,6 @@
 """`check`: all errors in one run, and warnings that leave the exit status alone."""
 
+import json
 import re
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def test_names_every_error_once(check):
     assert re.findall(r"^scanward: (site.conf:\d+|--set \S+): ", result.stderr, re.M) == \
         [f"site.conf:{line}" for line in (2, 3, 5, 5, 6)] + ["--set block.time=soon"]
     assert len(result.stderr.splitlines()) == 6 and not result.stdout
-    assert "'10000-20000'" in result.stderr and "'203.0.113.0/24'" in result.stderr
+    assert "'10000-20000'" in result.stderr and "* as 192.0.2.0/24" in result.stderr
 
 
 def test_an_incomplete_section_is_named_beside_other_errors(check):
@@ -40,7 +41,7 @@ def test_an_incomplete_section_is_named_beside_other_errors(check):
     ("[zone a]\nnetworks = 192.168.1.0\n  255.255.255.0", 2, "is a netmask"),
     ("[zone a]\ninterfaces = lo, nothing*, eht0", 0, "[zone a] interfaces: 'eht0' does not"),
     ("[history]\nkeep = 90", 0, "site.conf:2: the history is deleted after 90 seconds"),
-    ("[feed a]\nsource = /a\nsource = /b", 0, "replaces the source on line 2"),
+    ("[feed a]\nsource = /a\nsource = /dev/null", 0, "replaces the source on line 2"),
     ("[notify]\ncommand = '/bin/tell -a b'", 2, "all one word"),
     ("[notify]\ncommand = /bin/tell >/tmp/log", 2, "no shell to read '>/tmp/log'")])
 def test_a_likely_slip_is_named(check, text, status, words):
@@ -49,8 +50,35 @@ def test_a_likely_slip_is_named(check, text, status, words):
 
 
 def test_quotes_protect_a_commands_words(check):
-    assert not check("[notify]\ncommand = /bin/tell '> web1'\n").stderr
-    assert not check("[notify]\ncommand = '/opt/Acme - Tools/tell'\n").stderr
+    assert not check("[notify]\ncommand = /bin/echo '> web1'\n").stderr
+    assert "cannot run /opt/Acme - Tools/tell: " in check(
+        "[notify]\ncommand = '/opt/Acme - Tools/tell'\n", status=2).stderr
+
+
+@pytest.mark.parametrize("text, words", [
+    ("[notify]\ncommand = /absent -a", "[notify] command: cannot run /absent: No such file"),
+    ("[notify]\ncommand = /etc/passwd", "cannot run /etc/passwd: it is not executable"),
+    ("[notify]\ncommand = /usr", "cannot run /usr: it is a folder"),
+    ("[feed a]\nsource = /absent", "[feed a] source: cannot read /absent: No such file"),
+    ("[history]\nasn_database = /absent", "[history] asn_database: "),
+    ("[history]\nasn_database = /etc/passwd", "[history] asn_database: "),
+    ("[fleet]\ncredentials = /absent", "[fleet] credentials: "),
+    ("[fleet]\ncredentials = /usr", "[fleet] credentials: ")])
+def test_refuses_what_cannot_work(check, text, words):
+    result = check(text + "\n", status=2)
+    assert words in result.stderr and not result.stdout
+
+
+def test_json_is_one_object_whatever_is_found(check, scanward):
+    good = json.loads(check("[history]\nkeep = 90\n", "--json").stdout)
+    assert (good["file"], good["ok"], good["errors"]) == ("site.conf", True, [])
+    assert len(good["warnings"]) == 1 and {"listening", "forwarded"} <= set(good)
+
+    result = check("[block]\nmode = x\n[feed a]\nsource = /absent\n", "--json", status=2)
+    bad = json.loads(result.stdout)
+    assert (bad["ok"], len(bad["errors"]), result.stderr) == (False, 2, "")
+    absent = json.loads(scanward("check", "--config", "absent", "--json", status=2).stdout)
+    assert "cannot read absent" in absent["errors"][0]
 
 
 def test_refuses_xdp_only_if_the_build_lacks_it(check):

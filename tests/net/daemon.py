@@ -24,6 +24,7 @@ SENTINEL_PREFIX = "100."
 FINDINGS = ("scan", "block", "spared")
 BLOCK_SETS = ("blocked4", "blocked6", "blocked6_64", "banned4", "banned6", "banned4_nets",
               "banned6_nets")
+DEGRADED = r'DEGRADED|scanward_degraded 1|"(degraded|troubles)":\["[^"\d]*'
 UNITS_S = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
@@ -76,17 +77,20 @@ class Daemon:
         self.syslog = Syslog(net.host)
         self._events, self._unread, self._output, self._read_bytes = [], b"", None, 0
         self._sentinels = itertools.count()
+        self._compared, self._disagreements = set(), []
         self.configure("")
         net.host.hide(installed_paths()["State"])
         net.host.hide(installed_paths()["Control"])
 
     def close(self):
-        """Fails the test if the daemon has died, or does not stop cleanly."""
+        """Fails the test if the daemon has died, does not stop cleanly, or has told of its health
+        in two ways."""
         try:
             if self.process:
                 # For pytest's report of a failed test.
                 logging.info("\n".join(map(json.dumps, self._read()[:100])))
                 self.stop()
+            assert not self._disagreements
         finally:
             self.syslog.close()
             if self._output:
@@ -154,7 +158,31 @@ class Daemon:
     # Commands
 
     def command(self, *words, **options):
-        return self.net.host.run(SCANWARD, *words, **options)
+        result = self.net.host.run(SCANWARD, *words, **options)
+        if words[0] == "status" and re.search(DEGRADED, result.stdout):
+            self._compare_health(re.search(DEGRADED, result.stdout)[0])
+        return result
+
+    def health(self):
+        """For each form of `status`, whether it says that all is well."""
+        text, line, fields, metrics = (
+            self.net.host.run(SCANWARD, "status", *form, check=False)
+            for form in ([], ["--check"], ["--json"], ["--prometheus"]))
+        return {"text": "Health:       working" in text.stdout,
+                "check": line.returncode == 0,
+                "json": '"degraded":[]' in fields.stdout,
+                "prometheus": "\nscanward_degraded 0\n" in metrics.stdout}
+
+    def _compare_health(self, sign):
+        """Once for each sign of bad health that a test meets. It may change between two forms."""
+        if sign in self._compared:
+            return
+        self._compared.add(sign)
+        for _ in range(3):
+            health = self.health()
+            if len(set(health.values())) == 1:
+                return
+        self._disagreements.append(health)
 
     def ruleset(self, *settings):
         """The rules that it would load."""
@@ -212,7 +240,10 @@ class Daemon:
     def expect(self, name, **fields):
         """Waits for an event, and returns it."""
         __tracebackhide__ = True
-        return self._wait(lambda: self.events(name, **fields), f"{name} {fields}")[0]
+        event = self._wait(lambda: self.events(name, **fields), f"{name} {fields}")[0]
+        if name == "degraded":
+            self._compare_health(event["counter"])
+        return event
 
     def expect_message(self, name, text, times=1):
         """Waits until so many events have `text` in their message, and returns the last one's."""

@@ -1,6 +1,9 @@
 """`status` shows what is wrong for as long as it is wrong."""
 
+import json
+import select
 import signal
+import subprocess
 
 import pytest
 
@@ -8,7 +11,7 @@ from net.marks import heavy
 from net.network import SCANNER, SCANNER6
 from net.scanners import save_scanners
 from net.watching import assert_health, complaints
-from tools.program import installed_paths, wait_for
+from tools.program import SCANWARD, installed_paths, wait_for
 
 pytestmark = [pytest.mark.backends("nflog"), pytest.mark.firewalls("drop")]
 
@@ -71,3 +74,36 @@ def test_setting_that_waits_for_a_restart_is_named_until_it_is_changed_back(daem
     assert named_after("ruleset = external") == {"ruleset"}
     assert not named_after("")
     assert_health(daemon, True)
+
+
+def test_check_says_in_one_line_what_is_wrong(scanward):
+    def line(status):
+        result = scanward.command("status", "--check", check=False)
+        assert result.returncode == status and result.stdout.count("\n") == 1 and not result.stderr
+        return result.stdout
+
+    assert line(1).startswith("FAILED: the daemon is not running")
+    daemon = scanward.start()
+    assert line(0).startswith("OK: ")
+    daemon.configure("[detect]\nthreshold = many\n")
+    daemon.command("reload", check=False)
+    assert daemon.status()["degraded"] == ["troubles"]
+    assert line(1) == f"DEGRADED: {daemon.status()['troubles'][0]}\n"
+
+
+def test_events_carries_on_over_a_restart(net, daemon):
+    follower = net.host.spawn(SCANWARD, "events", "--json", stdout=subprocess.PIPE)
+
+    def hears(source):
+        daemon.block(source)
+        return (select.select([follower.stdout], [], [], 0.1)[0]
+                and json.loads(follower.stdout.readline()).get("source") == source)
+
+    for source, end in ("198.18.0.1", daemon.stop), ("198.18.0.2", daemon.kill):
+        wait_for(lambda: hears(source), "the follower to hear a block")
+        end()
+        daemon.start()
+    wait_for(lambda: hears("198.18.0.3"), "the follower to hear a block")
+    follower.stdout.close()
+    daemon.stop()
+    wait_for(lambda: follower.poll() is not None, "the follower to end with its reader")

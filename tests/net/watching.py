@@ -53,9 +53,7 @@ def complaints(daemon):
 
 
 def assert_health(daemon, healthy):
-    """In all three forms of `status`."""
+    """In every form of `status`."""
     __tracebackhide__ = True
-    assert (not complaints(daemon)) == healthy
-    assert ("DEGRADED" not in daemon.command("status").stdout) == healthy
-    assert f"\nscanward_degraded {not healthy:d}\n" in daemon.command("status",
-                                                                      "--prometheus").stdout
+    health = daemon.health()
+    assert health == dict.fromkeys(health, healthy)
