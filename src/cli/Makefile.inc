@@ -10,7 +10,8 @@ scanward_SOURCES += \
 	src/cli/no_daemon.c src/cli/no_daemon.h \
 	src/cli/past.c \
 	src/cli/remote.c \
-	src/cli/replay.c
+	src/cli/replay.c \
+	src/cli/scan_table.c src/cli/scan_table.h
 
 scanward_relay_SOURCES += \
 	src/cli/arguments.c \

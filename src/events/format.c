@@ -23,6 +23,27 @@ struct time_text time_text(int64_t wall_ns)
 	return out;
 }
 
+struct time_text duration_text(int64_t duration_ns)
+{
+	static const struct {
+		int64_t ns;
+		char letter;
+	} units[] = { { DAY_NS, 'd' }, { HOUR_NS, 'h' }, { MINUTE_NS, 'm' }, { SECOND_NS, 's' } };
+	struct time_text out;
+	size_t unit = 0;
+
+	while (unit + 1 < ARRAY_SIZE(units) && duration_ns < units[unit].ns)
+		unit++;
+	int64_t rest_ns = duration_ns % units[unit].ns;
+	int used = snprintf(out.text, sizeof(out.text), "%d%c", (int)(duration_ns / units[unit].ns),
+	                    units[unit].letter);
+
+	if (unit + 1 < ARRAY_SIZE(units) && rest_ns >= units[unit + 1].ns)
+		snprintf(out.text + used, sizeof(out.text) - used, "%d%c",
+		         (int)(rest_ns / units[unit + 1].ns), units[unit + 1].letter);
+	return out;
+}
+
 json_t *event_string(const char *text)
 {
 	json_t *string = json_string(text);

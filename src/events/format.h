@@ -16,6 +16,9 @@ struct time_text {
 /* RFC 3339, UTC, in milliseconds. */
 struct time_text time_text(int64_t wall_ns);
 
+/* Its two largest units, as in "3h20m". */
+struct time_text duration_text(int64_t duration_ns);
+
 /* Any bytes as a JSON string: what is not UTF-8 becomes '?'. */
 json_t *event_string(const char *text);
 

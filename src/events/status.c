@@ -8,18 +8,7 @@
 
 static void write_duration(FILE *out, int64_t duration_ns)
 {
-	static const struct {
-		int64_t ns;
-		char letter;
-	} units[] = { { DAY_NS, 'd' }, { HOUR_NS, 'h' }, { MINUTE_NS, 'm' }, { SECOND_NS, 's' } };
-	size_t unit = 0;
-
-	while (unit + 1 < ARRAY_SIZE(units) && duration_ns < units[unit].ns)
-		unit++;
-	fprintf(out, "%" PRId64 "%c", duration_ns / units[unit].ns, units[unit].letter);
-	if (unit + 1 < ARRAY_SIZE(units) && duration_ns % units[unit].ns >= units[unit + 1].ns)
-		fprintf(out, "%" PRId64 "%c", duration_ns % units[unit].ns / units[unit + 1].ns,
-		        units[unit + 1].letter);
+	fputs(duration_text(duration_ns).text, out);
 }
 
 bool status_is_degraded(const struct status *status)

@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
-from bench import (accuracy, blocking, cost, fleet, floods, growth, history, offline, scale, sight,
-                   synguard, xdp_program)
+from bench import (accuracy, blocking, cost, fleet, floods, growth, history, logs, offline, scale,
+                   sight, synguard, xdp_program)
 from bench.table import Row, progress, show
 
 
@@ -20,7 +20,7 @@ def verdicts(_rounds):
 PARTS = {part.__name__: part for part in (
     floods.forged, floods.bare, floods.nat, floods.kinds, floods.single, cost.ordinary,
     xdp_program.xdp_program, sight.sight, synguard.synguard, offline.engine, offline.replay,
-    offline.logs, blocking.latency, blocking.deadlines, blocking.batches,
+    logs.logs, logs.check, blocking.latency, blocking.deadlines, blocking.batches,
     scale.busy, scale.changes, growth.feeds, growth.commands,
     history.history, history.background, fleet.fleet,
     cost.idle, verdicts)}

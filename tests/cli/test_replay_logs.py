@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import select
+import signal
 import subprocess
 import time
 from datetime import datetime, timedelta
@@ -281,6 +282,29 @@ def test_a_line_shows_the_marks(replay_log, message, reason, tool):
     suspects = replay_log(syslog([message])).events("suspect")
     assert [(event["reason"], event.get("tool")) for event in suspects] == \
         [(reason, tool)] * bool(reason)
+
+
+def test_the_table_has_one_row_for_each_scanner_and_the_busiest_first(scanward, defaults, tmp_path):
+    sweep = [fields(8080).replace(f"DST={HOST}", f"DST=198.18.{network}.{host}")
+             for network in range(5) for host in range(1, 21)]
+    others = [fields(601 + n, f"240.0.{source}.1") for source in range(40) for n in range(11)]
+    (tmp_path / "ufw.log").write_text(syslog(others + sweep))
+
+    text = scanward("replay", "ufw.log", *defaults).stdout
+    assert text.splitlines()[1].split()[1:6] == [SCANNER, "syn", "100", "5", "1m39s"]
+    assert text.count(SCANNER) == 1 and "and 11 more; --top 41" in text
+    assert "45 scans in 540 packets" in text and "'scanward report ufw.log'" in text
+    assert scanward("replay", "ufw.log", "--top", 41, *defaults).stdout.count(" 240.0.") == 40
+
+
+def test_an_interrupted_pipeline_still_gives_its_table(defaults, tmp_path):
+    with subprocess.Popen([SCANWARD, "replay", "-", *defaults], cwd=tmp_path, text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        # More than the pipe holds, so the program is reading by the end of it.
+        process.stdin.write(syslog(fields(601 + n) for n in range(9000)))
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert SCANNER in process.communicate()[0]
 
 
 def test_text_that_is_no_log_is_refused(replay_log):
