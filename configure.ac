@@ -52,7 +52,8 @@ AC_DEFUN([SW_OPTIONAL], [
   (it is for $6; with --without-$1 it is not needed)"])
 		AC_DEFINE([HAVE_$2], [1], [Define to build with $3.])])])
 
-SW_OPTIONAL([curl], [CURL], [libcurl], [libcurl4-openssl-dev], [libcurl-devel], [webhooks and feeds by URL])
+SW_OPTIONAL([curl], [CURL], [libcurl >= 7.66], [libcurl4-openssl-dev], [libcurl-devel], [webhooks, mail and feeds by URL])
+AM_CONDITIONAL([HAVE_CURL], [test "$with_curl" != no])
 SW_OPTIONAL([maxminddb], [MAXMINDDB], [libmaxminddb], [libmaxminddb-dev], [libmaxminddb-devel], [the owners of networks in reports])
 SW_OPTIONAL([nats], [NATS], [libnats >= 3.4 libcrypto >= 3], [libnats-dev and libssl-dev], [cnats-devel and openssl-devel], [the fleet])
 AM_CONDITIONAL([HAVE_NATS], [test "$with_nats" != no])

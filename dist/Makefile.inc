@@ -12,7 +12,6 @@ endif
 dist_examples_DATA = dist/scanward.conf dist/rsyslog.conf dist/logrotate.conf \
 	dist/prometheus-alerts.yml dist/grafana-dashboard.json dist/crowdsec-parser.yaml \
 	dist/crowdsec-scenario.yaml dist/crowdsec-profile.yaml
-dist_examples_SCRIPTS = dist/notify-mail dist/notify-chat
 CLEANFILES += $(units)
 EXTRA_DIST += $(units:=.in) dist/scanward.sysusers dist/scanward.bash dist/scanward.spec dist/debian \
 	dist/make-deb dist/stop-daemon bootstrap .clang-format .clang-tidy vm tests/check tests/demo tests/includes tests/lint \

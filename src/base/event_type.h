@@ -18,6 +18,7 @@
 	X(RECOVERED, "recovered", NOTICE, loss)        \
 	X(SYNFLOOD, "synflood", WARNING, flood)        \
 	X(SYNFLOOD_END, "synflood_end", NOTICE, flood) \
+	X(RELOADED, "reloaded", INFO, count)           \
 	X(SUPPRESSED, "suppressed", WARNING, count)    \
 	X(REPAIRED, "repaired", WARNING, message)      \
 	X(NOTICE, "notice", NOTICE, message)           \

@@ -93,7 +93,7 @@ typedef int command_fn(struct arguments *arguments, struct error *error);
 command_fn command_run, command_check, command_ruleset, command_replay;
 command_fn command_status, command_list, command_why, command_block, command_unblock,
 	command_reload, command_events;
-command_fn command_history, command_report, command_relay, command_fleet;
+command_fn command_history, command_report, command_relay, command_notify, command_fleet;
 
 /* For a command that has printed why it fails. Returns @status. */
 static inline int already_said(struct error *error, int status)

@@ -20,6 +20,13 @@ int command_relay(struct arguments *arguments, struct error *error)
 	return error_system(error, -errno, "cannot run %s", path);
 }
 
+int command_notify(struct arguments *arguments, struct error *error)
+{
+	return arguments->given & OPTION_TEST
+	               ? command_relay(arguments, error)
+	               : error_set(error, -EINVAL, "usage: " PACKAGE " notify --test");
+}
+
 static long long number_of(const json_t *object, const char *key)
 {
 	return json_integer_value(json_object_get(object, key));

@@ -48,6 +48,8 @@ static const struct command {
 	  "print the nftables ruleset that run would load" },
 	{ "relay", command_relay, SETTINGS, 0, 0, " [--config FILE] [--set ...]",
 	  "notifications, host names, feeds and the fleet, in the foreground" },
+	{ "notify", command_notify, SETTINGS | OPTION_TEST, 0, 0,
+	  " --test [--config FILE] [--set ...]", "try the command, the webhook and the mail" },
 	{ "fleet", command_fleet, OPTION_SERVER | OPTION_JSON, 1, 3, FLEET_SYNOPSIS,
 	  "set up a fleet of hosts that share evidence, or list its members" },
 };

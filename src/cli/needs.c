@@ -134,6 +134,8 @@ static void check_notify(struct needs *needs, const struct notify_settings *noti
 		check_file(needs, *words, X_OK);
 	turn_to(needs, "notify", "", "webhook");
 	check_url(needs, notify->webhook);
+	turn_to(needs, "notify", "", "mail");
+	check_url(needs, notify->mail);
 }
 
 static void check_feeds(struct needs *needs, const struct config *config)

@@ -1,4 +1,4 @@
-/* scanward-relay. "scanward relay" and "scanward fleet" check their arguments, and then run it. */
+/* scanward-relay. The commands relay, notify and fleet check their arguments, and then run it. */
 #include <errno.h>
 #include <signal.h>
 
@@ -31,13 +31,16 @@ int main(int argc, char **argv)
 {
 	struct arguments arguments = { 0 };
 	struct error error = { "run '" PACKAGE " relay' or '" PACKAGE " fleet' instead" };
-	int status = argc < 2 ? -EINVAL
-	                      : arguments_parse(argc - 1, argv + 1,
-	                                        OPTION_CONFIG | OPTION_SET | OPTION_SERVER,
-	                                        &arguments, &error);
+	int status =
+		argc < 2 ? -EINVAL
+			 : arguments_parse(argc - 1, argv + 1,
+	                                   OPTION_CONFIG | OPTION_SET | OPTION_SERVER | OPTION_TEST,
+	                                   &arguments, &error);
 
 	if (!status && !strcmp(argv[1], "relay"))
 		status = relay_run(&arguments.settings, &error);
+	else if (!status && !strcmp(argv[1], "notify"))
+		status = relay_test_notifications(&arguments.settings, &error);
 	else if (!status)
 		status = !strcmp(argv[1], "fleet") && arguments.operand_count >= 2
 		                 ? change_fleet(&arguments, &error)

@@ -125,8 +125,9 @@ struct config {
 		char asn_database[CONFIG_TEXT_BYTES];
 	} history;
 	struct notify_settings {
-		uint32_t events; /* a bit for each enum event_type */
+		uint32_t events; /* a bit for each enum event_type; none: each way's usual ones */
 		char command[CONFIG_TEXT_BYTES], webhook[CONFIG_TEXT_BYTES];
+		char mail[CONFIG_TEXT_BYTES], smtp[CONFIG_TEXT_BYTES];
 	} notify;
 	struct {
 		char credentials[CONFIG_TEXT_BYTES];

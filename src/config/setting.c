@@ -92,9 +92,11 @@ const struct setting settings[] = {
 	{ "history", "max_size", AT(history.max_size_kib), SETTING_SIZE, "256M", .least = 256,
 	  .most = 1 << 30 },
 	{ "history", "asn_database", AT(history.asn_database), SETTING_PATH, "" },
-	{ "notify", "events", AT(notify.events), SETTING_EVENTS, "scan, block" },
+	{ "notify", "events", AT(notify.events), SETTING_EVENTS, "" },
 	{ "notify", "command", AT(notify.command), SETTING_COMMAND, "" },
 	{ "notify", "webhook", AT(notify.webhook), SETTING_URL, "" },
+	{ "notify", "mail", AT(notify.mail), SETTING_MAIL, "" },
+	{ "notify", "smtp", AT(notify.smtp), SETTING_SMTP, "smtp://localhost" },
 	{ "fleet", "credentials", AT(fleet.credentials), SETTING_PATH, "" },
 	{ "fleet", "quorum", AT(fleet.quorum), SETTING_NUMBER, "2", .least = 1, .most = 16 },
 	{ "zone", "interfaces", AT(zones.each[0].interfaces), SETTING_PATTERNS, "" },
@@ -144,8 +146,8 @@ bool config_enforces(const struct config *config)
 
 bool config_needs_relay(const struct config *config)
 {
-	return *config->notify.command || *config->notify.webhook || config->feeds.count ||
-	       config->block.allow.name_count || *config->fleet.credentials;
+	return *config->notify.command || *config->notify.webhook || *config->notify.mail ||
+	       config->feeds.count || config->block.allow.name_count || *config->fleet.credentials;
 }
 
 const char *setting_word_for(const struct setting_word *words, unsigned value)

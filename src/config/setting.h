@@ -22,6 +22,8 @@ enum setting_type {
 	SETTING_URL,
 	SETTING_PATH_OR_URL,
 	SETTING_COMMAND,
+	SETTING_MAIL, /* addresses */
+	SETTING_SMTP,
 };
 
 struct setting_word {
@@ -39,8 +41,8 @@ struct setting {
 };
 
 /* The rows of sections without a name come first. */
-#define SETTING_PLAIN_COUNT 29
-#define SETTING_COUNT 38
+#define SETTING_PLAIN_COUNT 31
+#define SETTING_COUNT 40
 
 /* The rows of one section are adjacent. */
 extern const struct setting settings[SETTING_COUNT];

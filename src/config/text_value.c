@@ -1,5 +1,6 @@
 #include "config/text_value.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <strings.h>
@@ -62,10 +63,36 @@ static int check_command(const char *text, struct error *error)
 	return status;
 }
 
+/* They go into a mail's headers as they are. */
+static int check_mail(const char *text, struct error *error)
+{
+	for (const char *c = text; *c; c++)
+		if (!isalnum((unsigned char)*c) && !strchr(", @.-_+='", *c))
+			return error_set(error, -EINVAL,
+			                 "write bare addresses, as in: root, admin@example.org");
+	return 0;
+}
+
+/* The message does not quote it, since it may hold a password. */
+static int check_smtp(const char *text, struct error *error)
+{
+	if ((strncasecmp(text, "smtp://", strlen("smtp://")) != 0 &&
+	     strncasecmp(text, "smtps://", strlen("smtps://")) != 0) ||
+	    !strchr(text, ':')[3] || strchr(text, ' '))
+		return error_set(
+			error, -EINVAL,
+			"write a URL, as in smtp://mail.example.org:587 or smtps://mail.example.org");
+	return 0;
+}
+
 static int check(enum setting_type type, const char *text, struct error *error)
 {
 	bool may_be_path = type != SETTING_URL, may_be_url = type != SETTING_PATH;
 
+	if (type == SETTING_MAIL)
+		return check_mail(text, error);
+	if (type == SETTING_SMTP)
+		return check_smtp(text, error);
 	if (!*text || (may_be_path && *text == '/') ||
 	    (may_be_url && text_is_url(text) && strchr(text, ':')[3] && !strchr(text, ' ')))
 		return 0;

@@ -19,9 +19,6 @@
 
 #define RELAY_STATUS_GAP_NS (2 * SECOND_NS)
 
-/* The relay takes a notice that starts so for a sign to read the settings again. */
-#define RELOADED_MESSAGE "configuration reloaded"
-
 #define REQUESTS(X)                                                                                \
 	X(STATUS, "status")                                                                        \
 	X(STATUS_JSON, "status-json")                                                              \
@@ -32,7 +29,7 @@
 	X(EVENTS, "events") /* what it prints has no end */                                        \
 	X(WHY_JSON, "why-json")                                                                    \
 	X(WHY, "why")                   /* body: an address */                                     \
-	X(RELAY_STATUS, "relay-status") /* body: its troubles, one a line */                       \
+	X(RELAY_STATUS, "relay-status") /* body: its fleet's link, then its troubles */            \
 	X(RELAY_LIST, "relay-list")     /* body: a list's name, then its addresses, one a line */  \
 	X(CONFIG_PATH, "config-path")                                                              \
 	X(BLOCK, "block") /* argument: seconds, if not the default; body: addresses, perhaps after \

@@ -1,5 +1,7 @@
 #include "daemon/relay_watch.h"
 
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "control/request.h"
 
@@ -9,12 +11,22 @@ void relay_watch_hear(struct relay_watch *watch, const char *body, size_t size_b
                       int64_t now_ns)
 {
 	struct lines lines = { body, size_bytes };
-	struct error line;
+	struct error line = { "" };
+	size_t count = 0;
+	char *rest;
 
 	*watch = (struct relay_watch){ now_ns };
-	while (watch->trouble_count < RELAY_MAX_TROUBLES &&
-	       lines_next(&lines, line.text, sizeof(line.text)) > 0)
-		error_set(&watch->troubles[watch->trouble_count++], 0, "relay: %s", line.text);
+	lines_next(&lines, line.text, sizeof(line.text));
+	watch->fleet.connected = strtoul(line.text, &rest, 10);
+	watch->fleet.members = strtoul(rest, NULL, 10);
+	while (lines_next(&lines, line.text, sizeof(line.text)) > 0)
+		if (count++ < RELAY_MAX_TROUBLES)
+			error_set(&watch->troubles[watch->trouble_count++], 0, "relay: %s",
+			          line.text);
+	if (count > RELAY_MAX_TROUBLES)
+		error_set(&watch->troubles[RELAY_MAX_TROUBLES - 1], 0,
+		          "relay: %zu more troubles, which its log names",
+		          count - (RELAY_MAX_TROUBLES - 1));
 }
 
 void relay_watch_advance(struct relay_watch *watch, const struct config *config, int64_t now_ns)
@@ -22,6 +34,7 @@ void relay_watch_advance(struct relay_watch *watch, const struct config *config,
 	if (watch->heard_ns && now_ns - watch->heard_ns < SILENCE_NS)
 		return;
 	watch->trouble_count = 0;
+	watch->fleet = (struct fleet_link){ 0 };
 	if (!config_needs_relay(config))
 		watch->heard_ns = 0;
 	else if (!watch->heard_ns)

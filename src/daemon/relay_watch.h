@@ -1,19 +1,19 @@
 /* What the relay has last said of itself, for "status". */
 #pragma once
 
-#include "base/error.h"
-#include "config/config.h"
+#include "events/status.h"
 
 #define RELAY_MAX_TROUBLES 6
 
 /* All zeroes is a fresh start. */
 struct relay_watch {
 	int64_t heard_ns; /* or when it came to be needed */
+	struct fleet_link fleet;
 	size_t trouble_count;
 	struct error troubles[RELAY_MAX_TROUBLES];
 };
 
-/* @body is as REQUEST_RELAY_STATUS has it. */
+/* @body has the two numbers of struct fleet_link on a line, and then a line for each trouble. */
 void relay_watch_hear(struct relay_watch *watch, const char *body, size_t size_bytes,
                       int64_t now_ns);
 

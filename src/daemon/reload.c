@@ -1,6 +1,5 @@
 #include "daemon/reload.h"
 
-#include "control/request.h"
 #include "sys/clock.h"
 
 #define STUCK_NS (2 * SECOND_NS)
@@ -83,13 +82,15 @@ static void end(struct reload *reload)
 		reload->failure = (struct error){ "" };
 		reload->awaits_restart = reload->message;
 		error_set(
-			&reload->message, 0, RELOADED_MESSAGE "%s",
+			&reload->message, 0, "configuration reloaded%s",
 			*reload->awaits_restart.text
 				? "; backend, ruleset, group and workers change only with a restart"
 				: "");
 	}
 	log_message(reload->log, reload->status ? EVENT_ERROR : EVENT_NOTICE, "%s",
 	            reload->message.text);
+	if (!reload->status)
+		log_event(reload->log, &(struct event){ EVENT_RELOADED });
 	free(reload->wanted);
 	reload->wanted = NULL;
 	reload->stage = RELOAD_IDLE;

@@ -247,6 +247,8 @@ static json_t *fields_of(const struct event *event)
 		return json_pack("{si sI sI}", "port", event->flood.port, "rate",
 		                 (json_int_t)event->flood.rate, "seconds",
 		                 (json_int_t)event->flood.seconds);
+	case EVENT_RELOADED:
+		return json_object();
 	case EVENT_SUPPRESSED:
 		return json_pack("{sI}", "count", (json_int_t)event->count);
 	default:

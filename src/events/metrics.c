@@ -62,6 +62,12 @@ void metrics_write(FILE *out, const struct status *status)
 	            status->trouble_count);
 	write_gauge(out, "blocks", "Blocks in force", status->blocks);
 	write_gauge(out, "synfloods", "Ports under a SYN flood", status->synfloods);
+	if (status->fleet) {
+		write_gauge(out, "fleet_connected", "Whether the link to the fleet is up",
+		            status->fleet->connected);
+		write_gauge(out, "fleet_members", "Members of the fleet heard within a day",
+		            status->fleet->members);
+	}
 	for (int counter = 0; counter < COUNTER_COUNT; counter++) {
 		snprintf(name, sizeof(name), "%s_total", counter_info[counter].name);
 		write_heading(out, name, "counter", counter_info[counter].help);

@@ -18,6 +18,12 @@ struct zone_counts {
 	uint64_t scans[KIND_COUNT], suspects[SUSPECT_REASON_COUNT];
 };
 
+/* As the relay has last told it. */
+struct fleet_link {
+	bool connected;   /* and caught up */
+	unsigned members; /* heard within a day, with this one */
+};
+
 struct status {
 	const char *backend, *mode, *synguard;
 	const char *shedding, *shedding_reason; /* the reason may be NULL */
@@ -26,6 +32,7 @@ struct status {
 	size_t blocks, synfloods;
 	size_t trouble_count;
 	const char *troubles[STATUS_MAX_TROUBLES]; /* what keeps it from working, in words */
+	const struct fleet_link *fleet;            /* NULL in no fleet */
 	const struct counters *counters;
 	const struct health *health;
 	const struct top *top;

@@ -11,6 +11,11 @@
 #define CHECK_GAP_NS (15 * SECOND_NS)
 #define HELLO_GAP_NS HOUR_NS
 #define MAX_BODY_BYTES 1024
+
+/* It saves when this many messages are new, and this part of all: so its work stays linear. */
+#define FEWEST_UNSAVED 500
+#define UNSAVED_PART 32
+
 #define REPLIES "_INBOX.fetch."
 
 static void take(struct fleet_reader *reader, const char *subject, const char *body,
@@ -107,14 +112,21 @@ static int catch_up(struct fleet_reader *reader, struct link *link, natsSubscrip
 	if (status || (status = link_find_stream(link, &state, error)))
 		return status;
 	if (state.created_ns != reader->created_ns || state.last < reader->position)
-		reader->position = 0;
+		reader->saved = reader->position =
+			reader->restore(reader->context, &state, reader->offset_ns);
 	reader->created_ns = state.created_ns;
 	reader->position = MAX(reader->position + 1, state.first) - 1;
 	while (reader->position < state.last && !result)
 		result = fetch(reader, link, replies, MIN(state.last - reader->position, BATCH));
-	if (!result)
-		reader->caught_up(reader->context);
-	return link_result(result, "catching up", error);
+	if (result)
+		return link_result(result, "catching up", error);
+	reader->caught_up(reader->context);
+	if (reader->position - reader->saved >=
+	    MAX(FEWEST_UNSAVED, (state.last + 1 - state.first) / UNSAVED_PART)) {
+		reader->save(reader->context, reader);
+		reader->saved = reader->position;
+	}
+	return 0;
 }
 
 /* The publisher may have added such a header too. The server's is the last. 0 if there is none. */

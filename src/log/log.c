@@ -170,7 +170,7 @@ static bool goes_to(const struct output *output, const struct event *event)
 {
 	if (event->type == EVENT_REACHED)
 		return output->takes_details;
-	if (event->type == EVENT_SUSPECT && output->rate_limited)
+	if ((event->type == EVENT_SUSPECT || event->type == EVENT_RELOADED) && output->rate_limited)
 		return false;
 	return !output->is_wanted || output->is_wanted(output->context);
 }

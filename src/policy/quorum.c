@@ -196,7 +196,9 @@ bool quorum_next(const struct quorum *quorum, struct quorum_cursor *cursor, int6
 {
 	while (quorum->newest && cursor->visited < quorum->capacity) {
 		if (!cursor->visited++)
-			cursor->place = quorum->newest;
+			cursor->place = quorum->newest + !cursor->oldest_first;
+		if (cursor->oldest_first)
+			cursor->place = cursor->place % quorum->capacity + 1;
 		else
 			cursor->place = cursor->place > 1 ? cursor->place - 1 : quorum->capacity;
 		if (read_entry(quorum, cursor->place, now_ns, sighting))

@@ -62,11 +62,12 @@ void quorum_remove_member(struct quorum *quorum, uint16_t member);
 bool quorum_is_met(const struct quorum *quorum, struct prefix source, struct quorum_rule rule,
                    int64_t now_ns, struct witnesses *witnesses);
 
-/* Start with all zeroes. */
+/* Start with the first field alone. */
 struct quorum_cursor {
+	bool oldest_first; /* by when they were added */
 	uint32_t place, visited;
 };
 
-/* Gives each sighting that counts, last added first. More may be added between two calls. */
+/* Gives each sighting that counts. More may be added between two calls. */
 bool quorum_next(const struct quorum *quorum, struct quorum_cursor *cursor, int64_t now_ns,
                  struct fleet_sighting *sighting);

@@ -1,107 +1,297 @@
 #include "relay/feed_text.h"
 
+#include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "config/address_list.h"
+#include "config/encoding.h"
 
-#define SPACES " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define SPACES " \t\v\f\n"
+#define SEPARATORS SPACES ",;|\"'"
+#define DIGITS "0123456789"
+#define WORD_BYTES 96
 
-/* FireHOL's lists say "# Entries : 4420 subnets, 611 unique IPs", or the second alone. */
-static size_t announced_count(const char *text)
+/* More faulty entries than both of these, and the list is not what it should be. */
+#define FEW_FAULTS 3
+#define FEW_FAULTS_PERCENT 10
+
+/* Lists by service or region name an address many times. */
+#define MAX_REPEATS 4
+
+struct reading {
+	struct prefix_set *prefixes;
+	size_t max_count;
+	size_t line, entries, faults;
+	size_t announced; /* how many entries it says that it has */
+	struct error first_fault;
+};
+
+static void note_fault(struct reading *reading, const struct error *fault)
 {
-	const char *line = strstr(text, "\n# Entries ");
-	const char *colon =
-		line ? line + strlen("\n# Entries") + strspn(line + strlen("\n# Entries"), " ")
-		     : "";
-
-	return *colon == ':' ? strtoul(colon + 1, NULL, 10) : 0;
+	if (!reading->faults++)
+		error_set(&reading->first_fault, 0, "line %zu: %s", reading->line, fault->text);
 }
 
-static int read_object(const json_t *object, struct prefix_set *prefixes, size_t *announced,
-                       struct error *error)
+static int add(struct reading *reading, struct prefix prefix, struct error *error)
 {
-	const char *cidr = json_string_value(json_object_get(object, "cidr"));
-	const json_t *records = json_object_get(object, "records");
+	if (++reading->entries > MAX_REPEATS * reading->max_count)
+		return error_set(error, -E2BIG, "more than %zu addresses", reading->max_count);
+	return prefix_set_add(reading->prefixes, prefix)
+	               ? error_system(error, -ENOMEM, "cannot keep it")
+	               : 0;
+}
+
+static int add_word(struct reading *reading, const char *word, struct error *error)
+{
 	struct prefix prefix;
 
-	if (json_is_integer(records)) {
-		*announced = json_integer_value(records);
+	if (!prefix_parse(word, &prefix, error))
+		return add(reading, prefix, error);
+	note_fault(reading, error);
+	return 0;
+}
+
+/* Also a mistyped one; but no number, date, time or name. */
+static bool looks_like_address(const char *word)
+{
+	size_t dots = 0, colons = 0;
+
+	for (const char *c = word; *c; c++) {
+		dots += *c == '.';
+		colons += *c == ':';
+	}
+	if (!colons)
+		return dots >= 3 && !word[strspn(word, DIGITS "./-*")];
+	return (colons >= 7 || strstr(word, "::")) && !word[strspn(word, DIGITS "abcdefABCDEF:./")];
+}
+
+static const char *take_word(const char *text, char word[WORD_BYTES])
+{
+	text += strspn(text, SEPARATORS);
+	size_t length = strcspn(text, SEPARATORS), kept = MIN(length, WORD_BYTES - 1);
+
+	memcpy(word, text, kept);
+	word[kept] = '\0';
+	return text + length;
+}
+
+/* DShield has written them with leading zeroes, as in 198.051.100.000. */
+static bool read_padded(const char *word, struct addr *addr)
+{
+	char plain[WORD_BYTES];
+	size_t length = 0;
+
+	for (const char *c = word; *c; c++)
+		if (*c != '0' || !isdigit((unsigned char)c[1]) ||
+		    (length && plain[length - 1] != '.'))
+			plain[length++] = *c;
+	plain[length] = '\0';
+	return addr_parse(plain, addr);
+}
+
+/* Two addresses before further columns are a range only if they are the ends of one prefix. */
+static bool read_range(const char *first_word, const char *last_word, struct prefix *range)
+{
+	struct addr first, last;
+
+	if (!read_padded(first_word, &first) || !read_padded(last_word, &last))
+		return false;
+	*range = prefix_widest_from(first, last);
+	return addr_equal(prefix_last(*range), last);
+}
+
+/* As in "allow": several addresses, or one with its netmask. */
+static int read_address_list(struct reading *reading, char *line, struct error *error)
+{
+	struct prefix prefix;
+	int status = 0, found;
+
+	for (char *c = line; (c = strpbrk(c, "\"';|"));)
+		*c = ' ';
+	for (const char *rest = line;
+	     !status && (found = address_list_next(&rest, &prefix, error));) {
+		if (found < 0) {
+			note_fault(reading, error);
+			break;
+		}
+		status = add(reading, prefix, error);
+	}
+	return status;
+}
+
+static int read_line(struct reading *reading, char *line, struct error *error)
+{
+	char first[WORD_BYTES], second[WORD_BYTES], third[WORD_BYTES];
+	struct prefix range;
+
+	take_word(take_word(take_word(line, first), second), third);
+	bool is_heading = !reading->entries && !strpbrk(line, ".:");
+	bool is_spaced_range = !strcmp(second, "-") && looks_like_address(third);
+
+	if (!*first || is_heading)
 		return 0;
-	}
-	if (!cidr)
-		return error_set(error, -EINVAL, "expected an object with \"cidr\"");
-	if (prefix_parse(cidr, &prefix, error))
-		return -EINVAL;
-	return prefix_set_add(prefixes, prefix) ? error_system(error, -ENOMEM, "cannot keep it")
-	                                        : 0;
+	if (*third && !looks_like_address(third) && read_range(first, second, &range))
+		return add(reading, range, error);
+	if (looks_like_address(second) || is_spaced_range || *second == '/' ||
+	    first[strlen(first) - 1] == '/')
+		return read_address_list(reading, line, error);
+	return add_word(reading, first, error);
 }
 
-/* The last line has the count of the others. */
-static int read_json_lines(char *text, size_t max_count, struct prefix_set *prefixes,
-                           size_t *announced, struct error *error)
+/* FireHOL's lists say "# Entries : 4420 subnets, 611 unique IPs", or the second alone. */
+static void take_comment(struct reading *reading, char *line)
 {
-	size_t number = 0;
-	int status = 0;
+	static const char count_start[] = "# Entries ";
 
-	for (char *line; !status && (line = strsep(&text, "\n"));) {
-		number++;
-		if (!line[strspn(line, SPACES)])
-			continue;
-		json_t *object = json_loads(line, 0, NULL);
-
-		status = read_object(object, prefixes, announced, error);
-		json_decref(object);
-		if (prefixes->count > max_count)
-			status = error_set(error, -E2BIG, "more than %zu addresses", max_count);
-	}
-	if (status)
-		return error_at(error, status, "the list, line %zu", number);
-	return *announced == SIZE_MAX ? error_set(error, -EINVAL, "it is cut off before its count")
-	                              : 0;
+	if (!strncmp(line, count_start, strlen(count_start)) && strchr(line, ':'))
+		reading->announced = strtoul(strchr(line, ':') + 1, NULL, 10);
+	/* A ';' within a word starts no comment: it separates columns. */
+	for (char *c = line; (c = strpbrk(c, "#;")); c++)
+		if (*c == '#' || c == line || strchr(SPACES ",", c[-1])) {
+			*c = '\0';
+			return;
+		}
 }
 
-/* A typed file may lack its last newline too. But 203.0.113.7/3, an eighth of IPv4, was a /32. */
-static bool ends_within_prefix(const char *text)
+/* A typed file may lack its last line end too. But 203.0.113.7/3, an eighth of IPv4, was a /32. */
+static bool ends_within_prefix(const char *line)
 {
-	const char *newline = strrchr(text, '\n'), *line = newline ? newline + 1 : text;
-	const char *slash = strchr(line, '/');
-	struct addr_text address = { "" };
+	const char *last = line + strlen(line);
+	char address[WORD_BYTES];
 	struct error ignored;
 	struct prefix prefix;
 	struct addr addr;
 
-	if (slash)
-		snprintf(address.text, sizeof(address.text), "%.*s", (int)(slash - line), line);
-	return addr_parse(address.text, &addr) && !prefix_parse(line, &prefix, &ignored) &&
+	while (last > line && !strchr(SEPARATORS, last[-1]))
+		last--;
+	snprintf(address, sizeof(address), "%.*s", (int)strcspn(last, "/"), last);
+	return addr_parse(address, &addr) && !prefix_parse(last, &prefix, &ignored) &&
 	       !addr_equal(addr, prefix.addr);
 }
 
-int feed_text_read(char *text, size_t size_bytes, size_t max_count, struct prefix_set *prefixes,
-                   struct error *error)
+static int read_lines(struct reading *reading, char *text, struct error *error)
 {
-	text[size_bytes] = '\0';
-	char *start = text + (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK))
-	                              ? 0
-	                              : strlen(BYTE_ORDER_MARK));
-	char first = start[strspn(start, SPACES)];
-	size_t announced = first == '{' ? SIZE_MAX : announced_count(start);
+	int status = 0;
+
+	for (char *line; !status && (line = strsep(&text, "\n")); reading->line++) {
+		size_t earlier_faults = reading->faults;
+
+		if (!text && ends_within_prefix(line))
+			return error_set(error, -EINVAL, "it is cut off within its last prefix");
+		take_comment(reading, line);
+		status = read_line(reading, line, error);
+		if (!text && reading->faults > earlier_faults)
+			return error_at(error, -EINVAL, "it may be cut off in line %zu",
+			                reading->line);
+	}
+	return status;
+}
+
+/* Returns what follows the closing quote, or NULL. An address has no escape but that of '/'. */
+static const char *take_string(const char *text, char word[WORD_BYTES])
+{
+	size_t length = 0;
+
+	for (; *text != '"'; text++) {
+		text += *text == '\\';
+		if (!*text || *text == '\n')
+			return NULL;
+		if (length < WORD_BYTES - 1)
+			word[length++] = *text;
+	}
+	word[length] = '\0';
+	return text + 1;
+}
+
+/* Spamhaus writes an object a line, and the count of those in a last one. */
+static void note_outer_key(struct reading *reading, const char *key, const char *rest)
+{
+	rest += strspn(rest, SPACES);
+	if (*rest == ':' && !strcmp(key, "sblid"))
+		reading->announced = SIZE_MAX;
+	else if (*rest == ':' && !strcmp(key, "records") && reading->entries)
+		reading->announced = strtoul(rest + 1, NULL, 10);
+}
+
+/*
+ * Only the strings and the nesting matter. A parser's tree of a hostile text would take forty times
+ * its size.
+ */
+static int read_json(struct reading *reading, const char *text, struct error *error)
+{
+	char word[WORD_BYTES];
+	int status = 0;
+	long depth = 0;
+
+	while (!status && depth >= 0 && text && (text = strpbrk(text, "\"{}[]\n"))) {
+		char mark = *text++;
+
+		reading->line += mark == '\n';
+		depth += (mark == '{' || mark == '[') - (mark == '}' || mark == ']');
+		if (mark != '"')
+			continue;
+		if (!(text = take_string(text, word)))
+			depth = -1;
+		else if (looks_like_address(word))
+			status = add_word(reading, word, error);
+		else if (depth == 1)
+			note_outer_key(reading, word, text);
+	}
+	if (!status && depth)
+		return error_set(error, -EINVAL, "its JSON is cut off or faulty in line %zu",
+		                 reading->line);
+	return status;
+}
+
+static int judge(const struct reading *reading, struct error *error)
+{
+	size_t faults = reading->faults, all = reading->entries + faults;
+
+	if (reading->announced == SIZE_MAX)
+		return error_set(error, -EINVAL, "it is cut off before its count");
+	if (all < reading->announced)
+		return error_set(error, -EINVAL, "it is cut off: it has %zu of %zu entries", all,
+		                 reading->announced);
+	if (!all)
+		return error_set(error, -EINVAL, "it is empty, or names no address");
+	if (faults > reading->entries ||
+	    (faults > FEW_FAULTS && 100 * faults > FEW_FAULTS_PERCENT * all))
+		return error_set(error, -EINVAL, "%zu of its %zu entries are faulty, as in %s",
+		                 faults, all, reading->first_fault.text);
+	if (reading->prefixes->count > reading->max_count)
+		prefix_set_seal(reading->prefixes);
+	if (reading->prefixes->count > reading->max_count)
+		return error_set(error, -E2BIG, "more than %zu addresses", reading->max_count);
+	*error = (struct error){ "" };
+	if (faults)
+		error_set(error, 0, "%zu faulty %s left out; %s", faults,
+		          faults > 1 ? "entries are" : "entry is", reading->first_fault.text);
+	return 0;
+}
+
+static int read_text(struct reading *reading, char *text, struct error *error)
+{
+	char first = text[strspn(text, SPACES)];
 
 	if (first == '<')
 		return error_set(error, -EINVAL, "it is HTML, and no list");
-	if (ends_within_prefix(start))
-		return error_set(error, -EINVAL, "it is cut off within its last prefix");
-	int status = first == '{' ? read_json_lines(start, max_count, prefixes, &announced, error)
-	                          : address_list_read(text, size_bytes, "the list", max_count,
-	                                              prefixes, error);
+	return (first == '{' || first == '[') ? read_json(reading, text, error)
+	                                      : read_lines(reading, text, error);
+}
+
+int feed_text_read(const char *bytes, size_t size_bytes, size_t max_count,
+                   struct prefix_set *prefixes, struct error *error)
+{
+	struct reading reading = { .prefixes = prefixes, .max_count = max_count, .line = 1 };
+	unsigned line = 1;
+	char *text;
+	int status = encoding_read(bytes, size_bytes, &text, &line, error);
 
 	if (status)
-		return status;
-	if (prefixes->count < announced)
-		return error_set(error, -EINVAL, "it is cut off: it has %zu of %zu entries",
-		                 prefixes->count, announced);
-	return prefixes->count ? 0 : error_set(error, -EINVAL, "it is empty");
+		return error_at(error, status, "line %u", line);
+	status = read_text(&reading, text, error);
+	free(text);
+	return status ? status : judge(&reading, error);
 }

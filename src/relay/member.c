@@ -5,7 +5,6 @@
 #ifdef HAVE_NATS
 #include <unistd.h>
 
-#include "fleet/reader.h"
 #include "relay/member_state.h"
 #include "sys/clock.h"
 #include "sys/random.h"
@@ -27,18 +26,18 @@ static void pause_for(int64_t time_ns)
 	nanosleep(&(struct timespec){ time_ns / SECOND_NS, time_ns % SECOND_NS }, NULL);
 }
 
-static struct peer *peer_with(const struct member_id *id)
+struct peer *member_peer(struct member *self, const struct member_id *id)
 {
-	const json_t *number = json_object_get(member.numbers, id->text);
+	const json_t *number = json_object_get(self->numbers, id->text);
 
 	if (number)
-		return &member.peers[json_integer_value(number)];
-	if (!*id->text || member.peer_count == QUORUM_MAX_MEMBERS ||
-	    json_object_set_new(member.numbers, id->text,
-	                        json_integer((json_int_t)member.peer_count)))
+		return &self->peers[json_integer_value(number)];
+	if (!*id->text || self->peer_count == QUORUM_MAX_MEMBERS ||
+	    json_object_set_new(self->numbers, id->text,
+	                        json_integer((json_int_t)self->peer_count)))
 		return NULL;
-	member.peers[member.peer_count].id = *id;
-	return &member.peers[member.peer_count++];
+	self->peers[self->peer_count].id = *id;
+	return &self->peers[self->peer_count++];
 }
 
 static bool meets_quorum(struct prefix source)
@@ -96,7 +95,7 @@ static void take_message(void *unused, const struct message *message, int status
 {
 	(void)unused;
 	pthread_mutex_lock(&member.relay->lock);
-	struct peer *peer = peer_with(&message->member);
+	struct peer *peer = member_peer(&member, &message->member);
 
 	member.unreadable += status || !peer;
 	if (peer) {
@@ -136,7 +135,14 @@ static void set_link(struct link link)
 
 static void *read_stream(void *unused)
 {
-	struct fleet_reader reader = { take_message, caught_up, NULL, member.credentials.id };
+	struct fleet_reader reader = {
+		.take = take_message,
+		.caught_up = caught_up,
+		.save = member_save,
+		.restore = member_restore,
+		.context = &member,
+		.own = member.credentials.id,
+	};
 	struct error error;
 	struct link link;
 
@@ -218,7 +224,7 @@ static void *publish(void *unused)
 		error_set(&error, 0, "it takes only %d a day from one member", FLEET_QUOTA);
 		relay_set_trouble(member.relay, refusals[message.kind], status ? &error : NULL);
 		pthread_mutex_lock(&member.relay->lock);
-		struct peer *own = peer_with(&message.member);
+		struct peer *own = member_peer(&member, &message.member);
 
 		/* It may be withdrawn before it has come back from the server. */
 		if (own && !status && message.kind != MESSAGE_WITHDRAWAL)
@@ -233,10 +239,11 @@ static void *publish(void *unused)
 /* Most blocks that are lifted by hand were made by hand, and the fleet need not hear of those. */
 static bool may_have_shared(struct prefix source)
 {
-	const struct peer *own = peer_with(&member.credentials.id);
+	if (!member.connected || first_unsent(MESSAGE_SCAN) || first_unsent(MESSAGE_SUSPECT))
+		return true;
+	const struct peer *own = member_peer(&member, &member.credentials.id);
 
-	return !member.connected || first_unsent(MESSAGE_SCAN) || first_unsent(MESSAGE_SUSPECT) ||
-	       (own && quorum_has_seen(&member.quorum, own - member.peers, source));
+	return own && quorum_has_seen(&member.quorum, own - member.peers, source);
 }
 
 void member_take_event(const json_t *event)
@@ -263,6 +270,16 @@ void member_take_event(const json_t *event)
 	}
 	unsent->each[unsent->end++ % MEMBER_MAX_UNSENT] = message.sighting;
 	pthread_cond_broadcast(&member.relay->changed);
+}
+
+struct fleet_link member_link(void)
+{
+	struct fleet_link link = { .connected = member.connected };
+
+	for (size_t i = 0; i < member.peer_count; i++)
+		link.members += !member.quorum.removed[i] &&
+		                clock_steady_ns() - member.peers[i].heard_ns < QUORUM_WINDOW_NS;
+	return link;
 }
 
 void member_load(struct relay *relay)
@@ -324,6 +341,11 @@ void member_start(struct relay *relay)
 void member_take_event(const json_t *event)
 {
 	(void)event;
+}
+
+struct fleet_link member_link(void)
+{
+	return (struct fleet_link){ 0 };
 }
 
 #endif

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "events/status.h"
 #include "relay/shared.h"
 
 /*
@@ -17,3 +18,6 @@ void member_start(struct relay *relay);
 
 /* With the lock held: one of the daemon's events. */
 void member_take_event(const json_t *event);
+
+/* With the lock held. */
+struct fleet_link member_link(void);

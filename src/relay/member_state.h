@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/prefix_set.h"
-#include "fleet/link.h"
+#include "fleet/reader.h"
 #include "relay/shared.h"
 
 /* Messages of one kind that wait for the server. The oldest gives way. */
@@ -37,6 +37,13 @@ struct member {
 	uint64_t offered_epoch;    /* the relay's, when the daemon last got all; 0 if that is due */
 	struct prefix_set pending; /* to be offered */
 };
+
+/* With the lock held. A new one gets the next number. NULL if there is no room. */
+struct peer *member_peer(struct member *self, const struct member_id *id);
+
+/* For struct fleet_reader. Saving may fail: the next start then takes longer. */
+void member_save(void *context, const struct fleet_reader *reader);
+uint64_t member_restore(void *context, const struct stream_state *stream, int64_t offset_ns);
 
 /* Threads' functions, which take the member and never end. */
 void *member_offer(void *context);

@@ -1,7 +1,6 @@
 #include "relay/notify.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "sys/clock.h"
@@ -10,13 +9,14 @@
 
 void channel_add(struct channel *channel, const json_t *event)
 {
-	if (*channel->receiver)
-		outbox_add(&channel->outbox, event, clock_steady_ns());
+	if (!way_wants(channel->way, &channel->relay->config.notify, event))
+		return;
+	outbox_add(&channel->outbox, event, clock_steady_ns());
 	pthread_cond_broadcast(&channel->relay->changed);
 }
 
-/* Returns the event, with the receiver as it is now. */
-static json_t *await_event(struct channel *channel, char receiver[CONFIG_TEXT_BYTES])
+/* Returns the event, with the settings as they are now. */
+static json_t *await_event(struct channel *channel, struct notify_settings *settings)
 {
 	int64_t due_ns;
 	json_t *event;
@@ -24,23 +24,22 @@ static json_t *await_event(struct channel *channel, char receiver[CONFIG_TEXT_BY
 	pthread_mutex_lock(&channel->relay->lock);
 	while (!(event = outbox_take(&channel->outbox, clock_steady_ns(), &due_ns)))
 		relay_wait(channel->relay, due_ns);
-	memcpy(receiver, channel->receiver, CONFIG_TEXT_BYTES);
+	*settings = channel->relay->config.notify;
 	pthread_mutex_unlock(&channel->relay->lock);
 	return event;
 }
 
-static int deliver(struct channel *channel, const char *receiver, const json_t *event)
+static int deliver(struct channel *channel, const struct notify_settings *settings, json_t *event)
 {
-	char *json = json_dumps(event, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+	const struct way *way = channel->way;
 	struct error error;
-	int status = -ENOMEM;
+	int status = -EAGAIN;
 
-	for (unsigned attempt = 0; json && attempt < ATTEMPTS && status; attempt++) {
+	for (unsigned attempt = 0; attempt < ATTEMPTS && status; attempt++) {
 		sleep(attempt * attempt);
-		status = *receiver ? channel->deliver(receiver, json, &error) : 0;
-		relay_set_trouble(channel->relay, channel->name, status ? &error : NULL);
+		status = way_is_set(way, settings) ? way->deliver(settings, event, &error) : 0;
+		relay_set_trouble(channel->relay, way->name, status ? &error : NULL);
 	}
-	free(json);
 	return status;
 }
 
@@ -64,10 +63,10 @@ static void give_up(struct channel *channel, json_t *event)
 void *channel_run(void *context)
 {
 	struct channel *channel = context;
-	char receiver[CONFIG_TEXT_BYTES];
+	struct notify_settings settings;
 
-	for (json_t *event; (event = await_event(channel, receiver)); json_decref(event))
-		if (deliver(channel, receiver, event))
+	for (json_t *event; (event = await_event(channel, &settings)); json_decref(event))
+		if (deliver(channel, &settings, event))
 			give_up(channel, event);
 	return NULL;
 }

@@ -1,19 +1,18 @@
-/* Delivers notifications: a thread for each way, so that neither waits for the other. */
+/* Delivers notifications: a thread for each way, so that none waits for another. */
 #pragma once
 
+#include "relay/deliver.h"
 #include "relay/outbox.h"
 #include "relay/shared.h"
 
-/* Start with the first four fields alone. */
+/* Start with the first two fields alone. */
 struct channel {
 	struct relay *relay;
-	const char *name;
-	const char *receiver; /* in the relay's settings; empty if there is none */
-	int (*deliver)(const char *receiver, const char *json, struct error *error);
+	const struct way *way;
 	struct outbox outbox;
 };
 
-/* With the relay's lock held. */
+/* With the relay's lock held. It takes only the events that its way should tell of. */
 void channel_add(struct channel *channel, const json_t *event);
 
 /* A thread's function, which takes a struct channel and never ends. */

@@ -10,23 +10,33 @@ static void add_count(json_t *object, const char *key, json_int_t more)
 	                    json_integer(json_integer_value(json_object_get(object, key)) + more));
 }
 
-static void add_source(json_t *digest, const json_t *source)
+/* @item may be NULL. */
+static void add_item(json_t *list, const json_t *item)
 {
-	json_t *sources = json_object_get(digest, "sources");
-
-	for (size_t i = 0; i < json_array_size(sources); i++)
-		if (json_equal(json_array_get(sources, i), source))
+	for (size_t i = 0; i < json_array_size(list); i++)
+		if (json_equal(json_array_get(list, i), item))
 			return;
-	if (source && json_array_size(sources) < DIGEST_SOURCES)
-		json_array_append_new(sources, json_deep_copy(source));
+	if (item && json_array_size(list) < DIGEST_ITEMS)
+		json_array_append_new(list, json_deep_copy(item));
+}
+
+/* An event has one item, and an earlier digest has a list of them. */
+static void add_items(json_t *digest, const char *list_key, const json_t *event, const char *key)
+{
+	const json_t *earlier = json_object_get(event, list_key);
+	json_t *list = json_object_get(digest, list_key);
+
+	add_item(list, json_object_get(event, key));
+	for (size_t i = 0; i < json_array_size(earlier); i++)
+		add_item(list, json_array_get(earlier, i));
 }
 
 static void begin_digest(struct outbox *outbox, const json_t *first, int64_t now_ns)
 {
 	const json_t *since = json_object_get(first, "since");
 
-	outbox->digest = json_pack("{sn ss si s{} s[] so? so?}", "time", "event", "digest", "count",
-	                           0, "events", "sources", "since",
+	outbox->digest = json_pack("{sn ss si s{} s[] s[] so? so?}", "time", "event", "digest",
+	                           "count", 0, "events", "sources", "exposed", "since",
 	                           json_deep_copy(since ? since : json_object_get(first, "time")),
 	                           "host", json_deep_copy(json_object_get(first, "host")));
 	outbox->gap_ns = now_ns < outbox->gap_holds_until_ns
@@ -38,7 +48,6 @@ static void begin_digest(struct outbox *outbox, const json_t *first, int64_t now
 void outbox_add_undelivered(struct outbox *outbox, const json_t *event, int64_t now_ns)
 {
 	const char *name = json_string_value(json_object_get(event, "event"));
-	const json_t *sources = json_object_get(event, "sources");
 	json_t *counts = json_object_get(event, "events"), *count;
 
 	if (!outbox->digest)
@@ -46,9 +55,8 @@ void outbox_add_undelivered(struct outbox *outbox, const json_t *event, int64_t 
 	json_t *digest = outbox->digest, *all_counts = json_object_get(digest, "events");
 
 	json_object_set_new(digest, "time", json_deep_copy(json_object_get(event, "time")));
-	add_source(digest, json_object_get(event, "source"));
-	for (size_t i = 0; i < json_array_size(sources); i++)
-		add_source(digest, json_array_get(sources, i));
+	add_items(digest, "sources", event, "source");
+	add_items(digest, "exposed", event, "target");
 	if (!counts) {
 		add_count(digest, "count", 1);
 		add_count(all_counts, name, 1);

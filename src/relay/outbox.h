@@ -9,7 +9,7 @@
 #include "base/bucket.h"
 
 #define OUTBOX_SINGLES 10
-#define DIGEST_SOURCES 20
+#define DIGEST_ITEMS 20 /* of sources, and of exposed targets */
 
 /* All zeroes is empty. */
 struct outbox {

@@ -1,195 +1,252 @@
 #include "relay/refresh.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <netdb.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "config/text_value.h"
 #include "control/client.h"
-#include "feeds/list_file.h"
-#include "relay/feed_text.h"
-#include "relay/http.h"
+#include "relay/list.h"
+#include "relay/shared.h"
 #include "sys/clock.h"
+#include "sys/job.h"
 
-#define FEED_MAX_BYTES (32 << 20)
 #define NAME_GAP_NS (10 * SECOND_NS)
-#define FIRST_RETRY_NS (5 * SECOND_NS)
-#define MAX_ADDRESSES 64
+#define RESEND_GAP_NS MINUTE_NS
 
-static int fetch(const struct origin_of_list *from, struct prefix_set *prefixes,
-                 struct error *error)
+/* How long an attempt may take before "status" tells of it: with no addresses yet, and with some.
+ */
+#define FIRST_OVERDUE_NS (5 * SECOND_NS)
+#define OVERDUE_NS (15 * SECOND_NS)
+
+/* So long at most, other lists wait for one that allows, lest they block whom that will spare. */
+#define ALLOW_LEAD_NS SECOND_NS
+
+struct slot {
+	struct followed_list list; /* the job's while it runs, but for reading its source */
+	struct job job;
+	bool is_wanted; /* by the settings. If not, it goes as soon as its job has ended. */
+	int64_t gap_ns;
+
+	bool is_busy, is_stale;
+	int64_t began_ns, overdue_ns;
+
+	int64_t send_ns; /* NEVER_NS while the daemon has it */
+	struct error refusal;
+
+	struct slot *next;
+};
+
+struct refresher {
+	struct relay *relay;
+	uint64_t epoch;
+	struct slot *slots;
+};
+
+/* "feed-drop" is "feed drop" to a reader. */
+static void set_trouble(struct relay *relay, const struct slot *slot, const struct error *trouble)
 {
-	struct contents text = { 0 };
-	int status;
+	char subject[LIST_NAME_BYTES];
 
-	if (text_is_url(from->source))
-		status = http_get(from->source, FEED_MAX_BYTES, &text, error);
-	else if ((status = file_read(AT_FDCWD, from->source, FEED_MAX_BYTES, &text)) == -EFBIG)
-		error_set(error, status, "it is larger than %d MiB", FEED_MAX_BYTES >> 20);
-	else if (status)
-		error_system(error, status, "cannot read %s", from->source);
-	if (!status)
-		status = feed_text_read(text.bytes, text.size_bytes, from->max_count, prefixes,
-		                        error);
-	free(text.bytes);
-	return status;
+	memcpy(subject, slot->list.source.name, sizeof(subject));
+	*strchrnul(subject, '-') = ' ';
+	relay_set_trouble(relay, subject, trouble && *trouble->text ? trouble : NULL);
 }
 
-static int resolve(const struct origin_of_list *from, struct prefix_set *prefixes,
-                   struct error *error)
+static bool is_same_source(const struct list_source *a, const struct list_source *b)
 {
-	struct addrinfo wanted = { .ai_socktype = SOCK_STREAM }, *answers;
-	int result = getaddrinfo(from->source, NULL, &wanted, &answers), status = 0;
+	return !strcmp(a->name, b->name) && !strcmp(a->place, b->place) && a->allows == b->allows;
+}
 
-	if (result)
-		return error_set(error, -EIO, "%s", gai_strerror(result));
-	for (const struct addrinfo *answer = answers;
-	     answer && prefixes->count < from->max_count && !status; answer = answer->ai_next) {
-		const struct sockaddr_in *v4 = (const void *)answer->ai_addr;
-		const struct sockaddr_in6 *v6 = (const void *)answer->ai_addr;
+/* Those that allow stand first, and so are started and handed in first. */
+static void want(struct refresher *refresher, const struct list_source *source, int64_t gap_ns)
+{
+	struct slot **link = &refresher->slots;
 
-		status = prefix_set_add(
-			prefixes,
-			prefix_of(answer->ai_family == AF_INET
-		                          ? addr_from_bytes(&v4->sin_addr, sizeof(v4->sin_addr))
-		                          : addr_from_bytes(&v6->sin6_addr, sizeof(v6->sin6_addr)),
-		                  ADDR_BITS));
+	while (*link && !is_same_source(&(*link)->list.source, source))
+		link = &(*link)->next;
+	struct slot *slot = *link;
+
+	if (!slot) {
+		if (!(slot = calloc(1, sizeof(*slot))))
+			return;
+		slot->list = (struct followed_list){ *source, refresher->relay->folder };
+		slot->job.wake_fd = refresher->relay->wake_fd;
+		list_restore(&slot->list);
+		link = source->allows ? &refresher->slots : link;
+		slot->next = *link;
+		*link = slot;
 	}
-	freeaddrinfo(answers);
-	prefix_set_seal(prefixes);
-	return status ? error_system(error, status, "cannot keep the addresses") : 0;
+	slot->is_wanted = true;
+	slot->gap_ns = gap_ns;
+	slot->send_ns = 0;
+	/* A reload is the way to say that a file has been edited. */
+	slot->is_stale = source->kind == LIST_FROM_FILE;
 }
 
-/* As they came: the daemon leaves out an entry that is too wide, and not those under it. */
-static int keep(struct followed *list, const struct prefix_set *prefixes, struct error *error)
+/* With the lock held. */
+static void follow_settings(struct refresher *refresher, const struct config *config)
 {
-	struct contents request = { 0 };
-	FILE *out = open_memstream(&request.bytes, &request.size_bytes);
+	for (struct slot *slot = refresher->slots; slot; slot = slot->next)
+		slot->is_wanted = false;
+	for (const struct feed *feed = config->feeds.each;
+	     feed < config->feeds.each + config->feeds.count; feed++) {
+		struct list_source source = {
+			.kind = text_is_url(feed->source) ? LIST_FROM_URL : LIST_FROM_FILE,
+			.allows = feed->action == FEED_ALLOW,
+		};
 
-	if (out)
-		fprintf(out, "%s\n", list->from.name);
-	for (size_t i = 0; out && i < prefixes->count; i++)
-		fprintf(out, "%s\n", prefix_text(prefixes->prefixes[i]).text);
-	if (!out || fclose(out))
-		return error_system(error, -ENOMEM, "cannot keep the addresses");
-	if (!list->request.bytes || strcmp(request.bytes, list->request.bytes) != 0)
-		list->sent_epoch = 0;
-	free(list->request.bytes);
-	list->request = request;
-	return 0;
+		snprintf(source.name, sizeof(source.name), LIST_FEED "%.*s", CONFIG_NAME_BYTES,
+		         feed->name);
+		snprintf(source.place, sizeof(source.place), "%s", feed->source);
+		want(refresher, &source, feed->refresh_s * SECOND_NS);
+	}
+	for (size_t i = 0; i < config->block.allow.name_count; i++) {
+		const char *name = config->block.allow.names[i];
+		struct list_source source = { .kind = LIST_FROM_DNS, .allows = true };
+
+		snprintf(source.name, sizeof(source.name), LIST_HOST "%s", name);
+		snprintf(source.place, sizeof(source.place), "%s", name);
+		want(refresher, &source, NAME_GAP_NS);
+	}
 }
 
-/* "feed-drop" as "feed drop". */
-static struct error subject_of(const struct followed *list)
+static bool is_name_wanted(const struct refresher *refresher, const char *name)
 {
-	struct error subject;
-
-	error_set(&subject, 0, "%s", list->from.name);
-	*strchrnul(subject.text, '-') = strchr(subject.text, '-') ? ' ' : '\0';
-	return subject;
+	for (const struct slot *slot = refresher->slots; slot; slot = slot->next)
+		if (slot->is_wanted && !strcmp(slot->list.source.name, name))
+			return true;
+	return false;
 }
 
-/* After a failure it tries again soon, and then ever later. */
-static void refresh(struct refresher *refresher, struct followed *list)
+static void end_attempt(struct slot *slot)
 {
-	struct prefix_set prefixes = { 0 };
-	struct error error, trouble;
-	int status = (refresher->of_feeds ? fetch : resolve)(&list->from, &prefixes, &error);
+	download_free(&slot->list.download);
+	slot->is_busy = false;
+	slot->send_ns = slot->list.is_new ? 0 : slot->send_ns;
+	slot->list.is_new = false;
+}
 
-	if (!status)
-		status = keep(list, &prefixes, &error);
-	prefix_set_free(&prefixes);
-	list->retry_gap_ns =
-		status ? MIN(MAX(2 * list->retry_gap_ns, FIRST_RETRY_NS), list->from.gap_ns) : 0;
-	list->due_ns = clock_steady_ns() + (status ? list->retry_gap_ns : list->from.gap_ns);
-	if (status)
-		error_set(&trouble, 0, "%s; the last good addresses stay", error.text);
-	if (status || list->sent_epoch)
-		relay_set_trouble(refresher->relay, subject_of(list).text,
-		                  status ? &trouble : NULL);
+static void drop_unwanted(struct refresher *refresher)
+{
+	for (struct slot **link = &refresher->slots, *slot; (slot = *link);) {
+		bool is_gone =
+			!slot->is_wanted && !is_name_wanted(refresher, slot->list.source.name);
+
+		if (is_gone) {
+			set_trouble(refresher->relay, slot, NULL);
+			unlinkat(refresher->relay->folder, slot->list.source.name, 0);
+		}
+		if (slot->is_wanted || slot->job.running) {
+			link = &slot->next;
+			continue;
+		}
+		*link = slot->next;
+		list_free(&slot->list);
+		free(slot);
+	}
+}
+
+static void refresh(void *list)
+{
+	list_refresh(list);
+}
+
+/* Returns when the next attempt is due. */
+static int64_t advance_attempt(struct slot *slot, int64_t now_ns)
+{
+	struct followed_list *list = &slot->list;
+
+	if (!slot->is_busy) {
+		int64_t due_ns = list_due_ns(list, slot->gap_ns);
+
+		if (now_ns < due_ns && !slot->is_stale)
+			return due_ns;
+		slot->is_busy = true;
+		slot->is_stale = false;
+		slot->began_ns = now_ns;
+		slot->overdue_ns = now_ns + (list->request.bytes ? OVERDUE_NS : FIRST_OVERDUE_NS);
+		if (list->source.kind == LIST_FROM_URL)
+			download_start(&list->download, list->source.place, list->etag,
+			               FEED_MAX_BYTES);
+	}
+	if (!slot->job.running && !list->download.is_running)
+		job_start(&slot->job, refresh, list);
+	return now_ns < slot->overdue_ns ? slot->overdue_ns : NEVER_NS;
 }
 
 /* If the daemon is away, its return brings a new epoch. */
-static void send_list(struct refresher *refresher, struct followed *list, uint64_t epoch)
+static void send_list(struct slot *slot, int64_t now_ns)
 {
 	struct reply reply = { 0 };
-	struct error error;
-	int status = client_ask_as(CLIENT_RELAY, REQUEST_RELAY_LIST, list->request, &reply, &error);
+	int status = client_ask_as(CLIENT_RELAY, REQUEST_RELAY_LIST, slot->list.request, &reply,
+	                           &slot->refusal);
 
 	if (!status && reply.exit_status)
-		status = error_set(&error, -EIO, "%s", reply.complaint);
-	list->sent_epoch = epoch;
-	list->is_refused = status;
-	if (!list->retry_gap_ns)
-		relay_set_trouble(refresher->relay, subject_of(list).text,
-		                  status && status != -ECONNREFUSED ? &error : NULL);
+		error_set(&slot->refusal, 0, "%s", reply.complaint);
+	else if (!status || status == -ECONNREFUSED)
+		slot->refusal = (struct error){ "" };
+	slot->send_ns = *slot->refusal.text ? now_ns + RESEND_GAP_NS : NEVER_NS;
 	free(reply.whole.bytes);
 }
 
-static struct origin_of_list origin_at(const struct refresher *refresher, size_t place)
+/* What the last attempt has met stays until the next has ended, or is overdue. */
+static void tell_of_trouble(struct relay *relay, const struct slot *slot, int64_t now_ns)
 {
-	const struct config *config = &refresher->relay->config;
-	const struct feed *feed = &config->feeds.each[place];
-	struct origin_of_list from = { .max_count = MAX_ADDRESSES, NAME_GAP_NS };
+	struct error trouble = { "it is overdue: its source is slow, or does not answer" };
 
-	if (refresher->of_feeds && place < config->feeds.count) {
-		snprintf(from.name, sizeof(from.name), LIST_FEED "%s", feed->name);
-		snprintf(from.source, sizeof(from.source), "%s", feed->source);
-		from.max_count = feed->action == FEED_ALLOW ? CONFIG_MAX_ALLOW : LIST_MAX_ENTRIES;
-		from.gap_ns = feed->refresh_s * SECOND_NS;
-	} else if (!refresher->of_feeds && place < config->block.allow.name_count) {
-		snprintf(from.name, sizeof(from.name), LIST_HOST "%s",
-		         config->block.allow.names[place]);
-		snprintf(from.source, sizeof(from.source), "%s", config->block.allow.names[place]);
-	}
-	return from;
+	if (!slot->is_busy)
+		trouble = *slot->refusal.text ? slot->refusal : list_trouble(&slot->list);
+	if (!slot->is_busy || now_ns >= slot->overdue_ns)
+		set_trouble(relay, slot, &trouble);
 }
 
 /* Returns when it next has work. */
-static int64_t attend(struct refresher *refresher, struct followed *list,
-                      const struct origin_of_list *from, uint64_t epoch)
+static int64_t attend(struct refresher *refresher, int64_t now_ns)
 {
-	if (memcmp(&list->from, from, sizeof(*from)) != 0) {
-		relay_set_trouble(refresher->relay, subject_of(list).text, NULL);
-		free(list->request.bytes);
-		*list = (struct followed){ *from };
+	int64_t due_ns = NEVER_NS, lead_ends_ns = 0;
+
+	for (struct slot *slot = refresher->slots; slot; slot = slot->next) {
+		bool allows = slot->list.source.allows;
+
+		if (job_poll(&slot->job))
+			end_attempt(slot);
+		if (!slot->is_wanted)
+			continue;
+		int64_t send_ns = allows ? slot->send_ns : MAX(slot->send_ns, lead_ends_ns);
+
+		if (!slot->job.running && slot->list.request.bytes) {
+			if (now_ns >= send_ns)
+				send_list(slot, now_ns);
+			due_ns = MIN(due_ns, now_ns >= send_ns ? slot->send_ns : send_ns);
+		}
+		tell_of_trouble(refresher->relay, slot, now_ns);
+		int64_t attempt_ns = advance_attempt(slot, now_ns);
+
+		due_ns = MIN(due_ns, attempt_ns);
+		if (allows && slot->is_busy)
+			lead_ends_ns = MAX(lead_ends_ns, slot->began_ns + ALLOW_LEAD_NS);
 	}
-	if (!*from->name)
-		return NEVER_NS;
-	/* A reload is the way to say that a file has been edited. */
-	if (clock_steady_ns() >= list->due_ns ||
-	    (list->read_epoch != epoch && !text_is_url(from->source))) {
-		list->sent_epoch = list->is_refused ? 0 : list->sent_epoch;
-		refresh(refresher, list);
-	}
-	list->read_epoch = epoch;
-	if (list->request.bytes && list->sent_epoch != epoch)
-		send_list(refresher, list, epoch);
-	return list->due_ns;
+	return due_ns;
 }
 
-void *refresher_run(void *context)
+void *refresh_lists(void *context)
 {
-	struct refresher *refresher = context;
-	struct relay *relay = refresher->relay;
+	struct refresher refresher = { context };
+	struct relay *relay = context;
 
-	pthread_mutex_lock(&relay->lock);
 	for (;;) {
-		uint64_t epoch = relay->epoch;
-		int64_t due_ns = NEVER_NS;
+		eventfd_read(relay->wake_fd, &(eventfd_t){ 0 });
+		pthread_mutex_lock(&relay->lock);
+		if (refresher.epoch != relay->epoch)
+			follow_settings(&refresher, &relay->config);
+		refresher.epoch = relay->epoch;
+		pthread_mutex_unlock(&relay->lock);
+		int64_t due_ns = attend(&refresher, clock_steady_ns());
 
-		for (size_t place = 0; place < CONFIG_MAX_NAMED; place++) {
-			struct origin_of_list from = origin_at(refresher, place);
-
-			pthread_mutex_unlock(&relay->lock);
-			int64_t next_ns = attend(refresher, &refresher->each[place], &from, epoch);
-
-			due_ns = MIN(due_ns, next_ns);
-			pthread_mutex_lock(&relay->lock);
-		}
-		while (epoch == relay->epoch && clock_steady_ns() < due_ns)
-			relay_wait(relay, due_ns);
+		drop_unwanted(&refresher);
+		downloads_advance(relay->wake_fd, due_ns);
 	}
 	return NULL;
 }

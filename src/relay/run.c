@@ -1,49 +1,45 @@
 #include "relay/run.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <syslog.h>
 #include <unistd.h>
 
 #include "control/client.h"
 #include "events/event.h"
-#include "relay/command.h"
-#include "relay/http.h"
 #include "relay/member.h"
 #include "relay/notify.h"
 #include "relay/refresh.h"
+#include "relay/transfer.h"
 #include "sys/privilege.h"
 #include "sys/service.h"
 
+#define RELAY_DIR STATE_DIR "-relay"
 #define RECONNECT_GAP_NS (200 * MILLISECOND_NS)
 
 /* The threads are never ended, so all this lasts as long as the process. */
 static struct relay relay;
-static struct channel channels[] = {
-	{ &relay, "command", relay.config.notify.command, command_run_with },
-	{ &relay, "webhook", relay.config.notify.webhook, http_post_json },
-};
-static struct refresher refreshers[] = { { &relay, true }, { &relay, false } };
+static struct channel channels[WAY_COUNT];
 
-static bool is_wanted(const char *name)
+static bool is_event(const json_t *event, enum event_type type)
 {
-	for (enum event_type type = 0; type < EVENT_TYPE_COUNT; type++)
-		if (!strcmp(name, event_type_name(type)))
-			return relay.config.notify.events >> type & 1;
-	return false;
+	const char *name = json_string_value(json_object_get(event, "event"));
+
+	return name && !strcmp(name, event_type_name(type));
 }
 
 static void take_event(const char *line)
 {
 	json_t *event = json_loads(line, 0, NULL);
-	const char *name = json_string_value(json_object_get(event, "event"));
-	const char *message = json_string_value(json_object_get(event, "message"));
 
-	if (message && !strncmp(message, RELOADED_MESSAGE, strlen(RELOADED_MESSAGE)))
+	/* A reload may have been among the events that it has missed. */
+	if (is_event(event, EVENT_RELOADED) || is_event(event, EVENT_SUPPRESSED))
 		kill(getpid(), SIGHUP);
 	pthread_mutex_lock(&relay.lock);
-	for (size_t i = 0; name && is_wanted(name) && i < ARRAY_SIZE(channels); i++)
+	for (size_t i = 0; i < WAY_COUNT; i++)
 		channel_add(&channels[i], event);
 	member_take_event(event);
 	pthread_mutex_unlock(&relay.lock);
@@ -83,12 +79,13 @@ static void reload(struct settings_source *source)
 	pthread_mutex_lock(&relay.lock);
 	if (!status)
 		relay.config = fresh;
-	for (size_t i = 0; i < ARRAY_SIZE(channels); i++)
-		if (!*channels[i].receiver)
-			json_object_del(relay.troubles, channels[i].name);
+	for (const struct way *way = ways; way < ways + WAY_COUNT; way++)
+		if (!way_is_set(way, &relay.config.notify))
+			json_object_del(relay.troubles, way->name);
 	relay.epoch++;
 	pthread_cond_broadcast(&relay.changed);
 	pthread_mutex_unlock(&relay.lock);
+	eventfd_write(relay.wake_fd, 1);
 	member_load(&relay);
 	member_start(&relay);
 }
@@ -105,6 +102,9 @@ static void tell_daemon(void)
 	if (!out)
 		return;
 	pthread_mutex_lock(&relay.lock);
+	struct fleet_link link = member_link();
+
+	fprintf(out, "%d %u\n", link.connected, link.members);
 	json_object_foreach(relay.troubles, subject, text)
 		fprintf(out, "%.100s: %.400s\n", subject, json_string_value(text));
 	pthread_mutex_unlock(&relay.lock);
@@ -117,37 +117,81 @@ static void tell_daemon(void)
 static int start_threads(struct error *error)
 {
 	pthread_t thread;
-	int status = -pthread_create(&thread, NULL, follow_events, NULL);
+	int status = -pthread_create(&thread, NULL, refresh_lists, &relay);
 
-	for (size_t i = 0; i < ARRAY_SIZE(channels) && !status; i++)
+	for (size_t i = 0; i < WAY_COUNT && !status; i++) {
+		channels[i] = (struct channel){ &relay, &ways[i] };
 		status = -pthread_create(&thread, NULL, channel_run, &channels[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(refreshers) && !status; i++)
-		status = -pthread_create(&thread, NULL, refresher_run, &refreshers[i]);
+	}
+	if (!status)
+		status = -pthread_create(&thread, NULL, follow_events, NULL);
 	return status ? error_system(error, status, "cannot start a thread") : 0;
+}
+
+static struct identity own_identity(void)
+{
+	return geteuid() ? (struct identity){ geteuid(), getegid() } : privilege_relay_user();
+}
+
+/* systemd makes it, and says where. Returns -1 if there is none, and the relay then does without.
+ */
+static int open_folder(void)
+{
+	const char *given = getenv("STATE_DIRECTORY"), *path = given ? given : RELAY_DIR;
+	struct identity identity = own_identity();
+
+	mkdir(path, 0700);
+	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder < 0 || (!geteuid() && fchown(folder, identity.user, identity.group))) {
+		syslog(LOG_WARNING, "cannot use %s (%s), so each start fetches everything again",
+		       path, strerror(errno));
+		file_close(&folder);
+	}
+	return folder;
+}
+
+static int give_up_root(struct error *error)
+{
+	struct identity identity = own_identity();
+	int status = privilege_drop(&identity, 0, error);
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_IGN);
+	if (!status)
+		transfers_init();
+	return status;
+}
+
+int relay_test_notifications(struct settings_source *source, struct error *error)
+{
+	int status = settings_read(source, &relay.config, error);
+
+	if (status || (status = give_up_root(error)))
+		return status;
+	return ways_test(&relay.config.notify, error);
 }
 
 int relay_run(struct settings_source *source, struct error *error)
 {
-	struct identity identity = geteuid() ? (struct identity){ geteuid(), getegid() } : privilege_relay_user();
-	struct error no_http;
 	sigset_t signals;
 	int status = settings_read(source, &relay.config, error), signal_number;
 
 	if (status)
 		return status;
 	relay_init(&relay);
+	if ((relay.wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0)
+		return error_system(error, -errno, "cannot make an eventfd");
+	relay.folder = open_folder();
 	member_load(&relay);
-	if ((status = privilege_drop(&identity, 0, error)))
+	if ((status = give_up_root(error)))
 		return status;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGPIPE, SIG_IGN);
 	relay.epoch = 1;
-	/* Each use says so again. */
-	http_init(&no_http);
 	member_start(&relay);
 	if ((status = start_threads(error)))
 		return status;

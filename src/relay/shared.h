@@ -7,11 +7,14 @@
 #include "config/config.h"
 
 struct relay {
-	pthread_mutex_t lock; /* for all that follows, and for the channels' queues */
+	pthread_mutex_t lock; /* for this group of fields, and for the channels' queues */
 	pthread_cond_t changed;
 	struct config config;
 	uint64_t epoch;   /* rises when the daemon may have forgotten or come to want a list */
 	json_t *troubles; /* by subject */
+
+	int wake_fd; /* an eventfd, for the thread that follows the lists */
+	int folder;  /* for what should outlast a restart; or -1 */
 };
 
 void relay_init(struct relay *relay);

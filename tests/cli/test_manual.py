@@ -40,4 +40,4 @@ def test_every_recipe_passes_the_check(scanward, tmp_path):
     for recipe in recipes:
         (tmp_path / "recipe").write_text(recipe)
         errors = scanward("check", "--config", tmp_path / "recipe", status=None).stderr
-        assert all("No such file" in line for line in errors.splitlines()), errors
+        assert all("does not exist on this host" in line for line in errors.splitlines()), errors

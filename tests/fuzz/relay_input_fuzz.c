@@ -1,9 +1,11 @@
-/* The input is what comes by way of the relay: a member's message, a feed, or an offer. */
+/* The input is what comes by way of the relay: a message, an event, a feed or an offer. */
 #include "fuzz.h"
 
 #include "fleet/message.h"
+#include "fleet/stream.h"
 #include "policy/fleet_blocks.h"
 #include "relay/feed_text.h"
+#include "relay/sentence.h"
 
 static void try_offer(const char *text, size_t size_bytes)
 {
@@ -22,21 +24,31 @@ static void try_offer(const char *text, size_t size_bytes)
 	array_free(&choice.enforced.changes);
 }
 
+static void try_json(const char *text, size_t size_bytes)
+{
+	json_t *json = json_loadb(text, size_bytes, 0, NULL);
+	char *sentence = sentence_of(json);
+	struct stream_state stream;
+	struct error error;
+
+	stream_read_info(json, 1, &stream, &error);
+	assert(sentence && !strpbrk(sentence, "@<>&*~`#|\\\r\n"));
+	free(sentence);
+	json_decref(json);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
-	char *text = malloc(size_bytes + 1);
 	struct prefix_set feed = { 0 };
 	struct message message;
 	struct error error;
 
 	if (!message_read("fleet.scan.a.00000001", (const char *)data, size_bytes, 0, &message))
 		assert(fleet_may_name(message.sighting.source) && message.sighting.time_ns <= 0);
+	try_json((const char *)data, size_bytes);
 	try_offer((const char *)data, size_bytes);
-	assert(text);
-	memcpy(text, data, size_bytes);
-	if (!feed_text_read(text, size_bytes, 100, &feed, &error))
+	if (!feed_text_read((const char *)data, size_bytes, 100, &feed, &error))
 		assert(feed.count && feed.count <= 100);
 	prefix_set_free(&feed);
-	free(text);
 	return 0;
 }

@@ -1,10 +1,12 @@
 """The relay beside a daemon, and the servers that it talks to, on the test network's outside."""
 
 import contextlib
+import email.policy
 import http.server
+import ipaddress
 import json
-import socket
 import struct
+import sys
 import threading
 
 from net.network import GATEWAY, RESOLVER
@@ -25,6 +27,10 @@ class Relay:
         process.terminate()
         assert process.wait(PATIENCE_S) == 0
 
+    def restart(self):
+        self.stop()
+        return self.start()
+
     def close(self):
         """Fails the test if the relay has died."""
         if self.process:
@@ -41,12 +47,15 @@ class Relay:
 
 
 class WebServer(http.server.ThreadingHTTPServer):
-    """Keeps what is posted, and answers a GET with `page`, as raw bytes if it starts with HTTP."""
+    """Keeps what is posted, and answers a GET with `page`, as raw bytes if it starts with HTTP.
+
+    `asked` has the headers of each GET.
+    """
 
     def __init__(self, node):
         node.call(super().__init__, (GATEWAY, 0), _Handler)
         self.url = f"http://{GATEWAY}:{self.server_address[1]}/"
-        self.posted, self.page, self.failures = [], "", 0
+        self.posted, self.asked, self.page, self.failures = [], [], "", 0
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def server_bind(self):
@@ -62,6 +71,7 @@ class WebServer(http.server.ThreadingHTTPServer):
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         page = self.server.page
+        self.server.asked.append(self.headers)
         if not page.startswith("HTTP"):
             page = f"HTTP/1.0 200 OK\r\nContent-Length: {len(page)}\r\n\r\n{page}"
         with contextlib.suppress(ConnectionError):
@@ -82,11 +92,29 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class NameServer:
-    """Gives every name the IPv4 address `address`, and fails while that is None."""
+class MailServer:
+    """aiosmtpd on the host's own port 25. With `certificate`, it takes mail only over TLS."""
 
-    def __init__(self, node, address):
-        self.address = address
+    def __init__(self, node, certificate=None):
+        self._node = node
+        tls = ["--tlscert", certificate, "--tlskey", certificate] if certificate else []
+        node.spawn(sys.executable, "-m", "aiosmtpd", "--nosetuid", "--listen", "127.0.0.1:25",
+                   *tls, "--class", "aiosmtpd.handlers.Mailbox", "/run/mail")
+        wait_for(lambda: ":25 " in node.run("ss", "-ltn").stdout, "the mail server")
+
+    def mails(self):
+        return [email.message_from_bytes(path.read_bytes(), policy=email.policy.strict)
+                for path in sorted(self._node.path("/run/mail/new").iterdir())]
+
+
+class NameServer:
+    """Gives every name `address` and `address6`. For None it fails, and for "" it has no record.
+
+    It does not answer at all for a name with "silent" in it.
+    """
+
+    def __init__(self, node, address, address6=""):
+        self.address, self.address6 = address, address6
         self._socket = node.bind_udp(53, RESOLVER)
         self._socket.settimeout(None)
         threading.Thread(target=self._serve, daemon=True).start()
@@ -96,10 +124,14 @@ class NameServer:
             while True:
                 query, peer = self._socket.recvfrom(512)
                 question = query[12:query.index(b"\0", 12) + 5]
-                address = self.address
+                if b"silent" in question:
+                    continue
+                kind, = struct.unpack("!H", question[-4:-2])
+                address = self.address if kind == 1 else self.address6
                 answer = b""
-                if address and question.endswith(b"\0\1\0\1"):
-                    answer = struct.pack("!HHHIH", 0xc00c, 1, 1, 0, 4) + socket.inet_aton(address)
-                flags = 0x8180 if address else 0x8182
+                if address:
+                    data = ipaddress.ip_address(address).packed
+                    answer = struct.pack("!HHHIH", 0xc00c, kind, 1, 0, len(data)) + data
+                flags = 0x8182 if address is None else 0x8180
                 self._socket.sendto(query[:2] + struct.pack("!5H", flags, 1, bool(answer), 0, 0)
                                     + question + answer, peer)

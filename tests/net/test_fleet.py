@@ -12,7 +12,7 @@ from net.fleet import FOLDER, PORT, Fleet, has_fleet, sighting
 from net.marks import heavy, long, one_backend
 from net.network import CLOSED, HOST, INSIDE, SCANNER, SCANNER6
 from tools.packets import syns, tcp
-from tools.program import PATIENCE_S, SOURCE_DIR, wait_for
+from tools.program import PATIENCE_S, SOURCE_DIR, installed_paths, wait_for
 
 pytestmark = [one_backend, pytest.mark.skipif(not has_fleet(), reason="needs libnats and a server")]
 
@@ -64,6 +64,9 @@ def test_a_scanner_that_two_have_seen_is_blocked_on_the_third(fleet):
     why = c.command("why", SCANNER).stdout
     assert f"{block['time'][:11]}" in why and "a saw a scan" in why and "b saw a scan" in why
     assert c.await_scans(b=2) == {"a": 3, "b": 2, "c": 0}
+    wait_for(lambda: c.status()["fleet"] == {"connected": True, "members": 3}, "the fleet's line")
+    assert "Fleet:        connected" in c.command("status").stdout
+    assert "\nscanward_fleet_connected 1\n" in c.command("status", "--prometheus").stdout
     assert "c is connected" in c.command("fleet", "status").stdout
     report = json.loads(c.command("report", "--fleet", "--json").stdout)
     assert (report["totals"]["scans"], report["totals"]["sources"]) == (5, 3)
@@ -270,6 +273,32 @@ def test_a_hijacked_member_can_only_speak_for_itself(fleet, peers):
         assert not each.fleet_status()["unreadable"]
 
 
+def test_a_restart_reads_only_what_is_new(fleet, peers):
+    for n in range(600):
+        peers[0].send(f"fleet.scan.{peers[0].id}", sighting(f"198.18.{n >> 8}.{n & 255}"))
+    peers[0].report(SCANNER, age_ms=23 * HOUR_MS)
+    peers[1].report(OTHER)
+    member = fleet.member("c")
+    snapshot = member.net.host.path(f"{installed_paths()['State']}-relay/fleet")
+    wait_for(snapshot.exists, "the snapshot")
+    member.relay.stop()
+
+    # What the server no longer has can only come from the snapshot.
+    admin = fleet.client("admin.d").await_accepted()
+    assert admin.ask("$JS.API.STREAM.PURGE.scanward", {"seq": 501})["purged"] == 500
+    peers[1].report(SCANNER)
+    peers[1].ask(f"fleet.hello.{peers[1].id}", {"version": 1, "withdraws": OTHER})
+    member.relay.start()
+    assert 3500 < member.expect("block", source=SCANNER)["seconds"] <= 3600
+    assert member.await_scans(p=601) == {"p": 601, "q": 1, "c": 0}
+
+    member.relay.stop()
+    snapshot.write_bytes(snapshot.read_bytes()[:-1])
+    member.relay.start()
+    member.await_connected()
+    member.await_scans(p=101, q=1)
+
+
 @heavy
 def test_a_member_cannot_crowd_out_the_others(fleet, peers):
     member = fleet.member("c")
@@ -357,6 +386,7 @@ def test_without_the_server_a_member_works_alone_and_loses_nothing(fleet):
     c.await_witnesses(SCANNER, "a")
     fleet.kill_server()
     b.relay.expect_trouble("the fleet is unreachable")
+    assert "\nscanward_fleet_connected 0\n" in b.command("status", "--prometheus").stdout
     for member, source in (b, SCANNER), (a, OTHER), (b, OTHER):
         member.provoke(source)
     wait_for(lambda: b.fleet_status()["unsent"] >= 2, "them to wait")

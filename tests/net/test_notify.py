@@ -1,12 +1,15 @@
-"""The relay tells a command and a webhook of events."""
+"""The relay tells of events by a command, a webhook and mail."""
 
 import json
 import signal
 from pathlib import Path
 
+import pytest
+
 from net.marks import long, once, one_backend
 from net.network import GATEWAY, SCANNER
-from tools.program import PATIENCE_S, SOURCE_DIR, wait_for
+from net.relay import MailServer
+from tools.program import PATIENCE_S, wait_for
 
 pytestmark = [once, one_backend]
 
@@ -25,13 +28,18 @@ def dropped(net, name):
     return path.read_text() if path.exists() else ""
 
 
+def posted_events(web):
+    return [{key: value for key, value in body.items() if key not in ("text", "content")}
+            for body in web.posted]
+
+
 def test_a_scan_reaches_the_command_and_the_webhook(scanward, relay, web, net):
     start(scanward, relay,
           f"command = /bin/dd status=none oflag=append conv=notrunc 'of=/run/drop/$a; b'\n"
           f"webhook = {web.url}")
     scanward.provoke(SCANNER)
     events = scanward.events("scan", "block")
-    wait_for(lambda: web.posted == events, "the webhook")
+    wait_for(lambda: posted_events(web) == events, "the webhook")
     wait_for(lambda: list(map(json.loads, dropped(net, "$a; b").splitlines())) == events,
              "the command")
     assert not scanward.status()["troubles"]
@@ -56,7 +64,7 @@ def test_a_failed_post_is_tried_again(scanward, relay, web):
     web.failures = 1
     start(scanward, relay, f"webhook = {web.url}\nevents = block")
     block = scanward.provoke(SCANNER)
-    wait_for(lambda: web.posted == [block], "the second attempt")
+    wait_for(lambda: posted_events(web) == [block], "the second attempt")
     relay.expect_no_trouble()
 
 
@@ -91,27 +99,77 @@ def test_a_dead_relay_delays_nothing_and_shows(scanward, relay, web):
     relay.expect_no_trouble()
 
 
-def install_example(net, name, text=None):
-    net.host.write(f"/run/bin/{name}", text or (SOURCE_DIR / "dist" / name).read_text())
-    net.host.path(f"/run/bin/{name}").chmod(0o755)
+def is_running(net, word):
+    return net.host.run("pgrep", "-f", f"^sleep {word}$", check=False).returncode == 0
 
 
-def test_the_example_for_mail(scanward, relay, net):
-    install_example(net, "notify-mail")
-    install_example(net, "sendmail", '#!/bin/sh\n{ echo "$@"; cat; } >/run/drop/mail\n')
-    start(scanward, relay, "events = block\ncommand = /usr/bin/env PATH=/run/bin:/usr/bin "
-                           "/run/bin/notify-mail admin@example.org")
-    scanward.command("block", SCANNER, "--reason", "a\nBcc: b@example.org\n.\n$(c)")
-    mail = wait_for(lambda: "$(c)" in dropped(net, "mail") and dropped(net, "mail"), "the mail")
-    head, body = mail.split("\n\n", 1)
-    assert head.startswith("-i -- admin@example.org\n") and "Bcc" not in head
-    assert f"block {SCANNER}" in head and "seconds: 600" in body
+def script(net, text):
+    """Returns the setting, and the word that marks the script's sleeping children."""
+    word = f"600.{net.host.pid}"
+    net.host.write("/run/script", text.replace("WORD", word) + "\n")
+    return "events = block\ncommand = /bin/sh /run/script", word
 
 
-def test_the_example_for_a_chat(scanward, relay, web, net):
-    install_example(net, "notify-chat")
-    net.host.write("/run/url", web.url + "\n")
-    start(scanward, relay, "events = block\ncommand = /run/bin/notify-chat /run/url")
-    scanward.command("block", SCANNER, "--reason", '<!channel> @all "`')
-    text = wait_for(lambda: web.posted, "the message")[0]["text"]
-    assert f"block {SCANNER}" in text and "<" not in text and text.count("`") == 2
+FORKS = "sleep WORD & setsid sh -c 'sleep WORD & : >/run/drop/forked' </dev/null\n"
+
+
+def test_a_command_that_forks_and_fails_leaves_nothing(scanward, relay, net):
+    setting, word = script(net, f"test -e /run/drop/forked && exit\n{FORKS}exit 3")
+    start(scanward, relay, setting)
+    scanward.block(SCANNER)
+    scanward.syslog.expect("ended with status 3")
+    wait_for(lambda: not is_running(net, word), "its children to end", LIMIT_S / 2)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_hung_command_ends_with_the_relay(scanward, relay, net, ending):
+    setting, word = script(net, f"{FORKS}sleep WORD")
+    start(scanward, relay, setting)
+    scanward.block(SCANNER)
+    wait_for(lambda: net.host.path("/run/drop/forked").exists(), "the command")
+    assert is_running(net, word)
+    process, relay.process = relay.process, None
+    process.send_signal(ending)
+    wait_for(lambda: not is_running(net, word), "the command to end", LIMIT_S / 2)
+
+
+def test_a_command_may_leave_the_delivery_to_a_child(scanward, relay, net):
+    start(scanward, relay, script(net, "(sleep 0.5; echo done >/run/drop/late) &")[0])
+    scanward.block(SCANNER)
+    wait_for(lambda: dropped(net, "late"), "the child")
+
+
+def test_a_reason_stays_text_in_chat_and_mail(scanward, relay, web, net):
+    server = MailServer(net.host)
+    start(scanward, relay, f"events = block\nwebhook = {web.url}\nmail = root, admin@example.org")
+    scanward.command("block", SCANNER, "--reason",
+                     "<!channel> @all f\u00fcr\nBcc: b@example.org\n.\n")
+    body, = wait_for(lambda: web.posted, "the message")
+    mail, = wait_for(server.mails, "the mail")
+    assert body["text"] == body["content"] == mail.get_content().splitlines()[0]
+    assert body["text"].startswith(f"{body['host']}: {SCANNER} is blocked for 10 minutes, by hand")
+    assert not set("<@\n") & set(body["text"]) and "f\u00fcr" in body["text"]
+    assert body["text"].startswith(mail["Subject"].removesuffix("...")) and "Bcc" not in mail
+    assert mail["X-RcptTo"] == "root, admin@example.org" and "seconds: 600" in mail.get_content()
+
+
+def test_notify_test_says_how_each_way_went(scanward, web, net):
+    assert "no command, webhook or mail" in scanward.command("notify", "--test", check=False).stderr
+    scanward.configure(f"[notify]\ncommand = /bin/absent\nwebhook = {web.url}\n"
+                       "mail = a@example.org\n")
+    result = scanward.command("notify", "--test", check=False)
+    command, webhook, mail = result.stdout.splitlines()
+    assert command == "command: failed: cannot run /bin/absent: No such file or directory"
+    assert webhook == "webhook: sent" and mail.startswith("mail: failed: ")
+    assert result.returncode == 1 and "this is a test" in web.posted[0]["text"]
+
+
+def test_mail_takes_any_certificate_unless_there_is_a_password(scanward, net):
+    net.host.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=other",
+                 "-keyout", "/run/pem", "-out", "/run/pem")
+    server = MailServer(net.host, "/run/pem")
+    test = "notify", "--test", "--set", "notify.mail=a@example.org"
+    assert scanward.command(*test).stdout == "mail: sent\n"
+    said = scanward.command(*test, "--set", "notify.smtp=smtp://me:secret@localhost", check=False)
+    assert "certificate" in said.stdout and "secret" not in said.stdout
+    assert len(server.mails()) == 1

@@ -90,7 +90,7 @@ TEST(no_file_gives_the_defaults)
 		.block = { .time_s = 600, .max_time_s = 86400 },
 		.synguard = { .mode = SYNGUARD_WATCH, .rate = 1000 },
 		.history = { 90 * 86400, 256 << 10 },
-		.notify.events = 1 << EVENT_SCAN | 1 << EVENT_BLOCK,
+		.notify.smtp = "smtp://localhost",
 		.fleet.quorum = 2,
 	};
 	ports_add(&want.block.public_ports, 80);
@@ -116,7 +116,8 @@ TEST(each_key_reaches_its_field)
 		.block = { BLOCK_OBSERVE, 5, 6, { 1 } },
 		.synguard = { .mode = SYNGUARD_PROTECT, .rate = 7 },
 		.history = { 8, 2 << 20, "/a b" },
-		.notify = { 1 << EVENT_SUSPECT, "/x 'y #z' a;b", "http://h/?a=1#b" },
+		.notify = { 1 << EVENT_SUSPECT, "/x 'y #z' a;b", "http://h/?a=1#b", "a@b, c",
+		            "smtps://u:p@h" },
 		.fleet.quorum = 16,
 	};
 	want.block.allow.prefixes[0] = prefix("192.0.2.0/24");
@@ -134,7 +135,8 @@ TEST(each_key_reaches_its_field)
 	              "mode=observe\ntime=5\nmax_time=6\nallow=192.0.2.0/24\n"
 	              "public_ports=65535\n[synguard]\nmode=protect\nports=25\nrate=7\n"
 	              "[history]\nkeep=8\nmax_size=2 GB\nasn_database=\"/a b\" # c\n"
-	              "[notify]\nevents=Suspect\ncommand=/x 'y #z' a;b ; c\n"
+	              "[notify]\nmail=a@b, c\nsmtp=smtps://u:p@h\n"
+	              "events=Suspect\ncommand=/x 'y #z' a;b ; c\n"
 	              "webhook: http://h/?a=1#b\n[fleet]\nquorum=16\n",
 	              NULL),
 		0);

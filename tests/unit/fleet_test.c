@@ -143,6 +143,10 @@ TEST(a_full_table_keeps_the_latest)
 	for (struct quorum_cursor cursor = { 0 }; quorum_next(&quorum, &cursor, NOW_NS, &each);)
 		assert_true(prefix_equal(each.source, numbered(--next)));
 	assert_int_equal(next, 1000 - 64);
+	for (struct quorum_cursor cursor = { .oldest_first = true };
+	     quorum_next(&quorum, &cursor, NOW_NS, &each);)
+		assert_true(prefix_equal(each.source, numbered(next++)));
+	assert_int_equal(next, 1000);
 }
 
 TEST(a_walk_does_not_start_again_when_a_sighting_is_added)

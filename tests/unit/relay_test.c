@@ -2,39 +2,82 @@
 
 #include <stdlib.h>
 
+#include "events/format.h"
 #include "policy/feeds.h"
 #include "relay/feed_text.h"
 #include "relay/outbox.h"
+#include "relay/sentence.h"
 
 static struct error error;
 
-static size_t entries_of(const char *text)
+/* The entries, with a space after each; or nothing if the list is refused. */
+static const char *entries_of(const char *text)
 {
 	struct prefix_set prefixes = { 0 };
-	char *copy = strdup(text);
-	size_t count =
-		feed_text_read(copy, strlen(copy), 3, &prefixes, &error) ? 0 : prefixes.count;
+	static char entries[512];
+	size_t count = feed_text_read(text, strlen(text), 5, &prefixes, &error) ? 0
+	                                                                        : prefixes.count,
+	       used = 0;
 
+	*entries = '\0';
+	for (size_t i = 0; i < count; i++)
+		used += snprintf(entries + used, sizeof(entries) - used, "%s ",
+		                 prefix_text(prefixes.prefixes[i]).text);
 	prefix_set_free(&prefixes);
-	free(copy);
-	return count;
+	return entries;
 }
 
 #define DROP_LINE "{\"cidr\":\"192.0.2.0/24\",\"sblid\":\"SBL1\"}\n"
+#define BOTH "192.0.2.0/24 203.0.113.7 "
 
 TEST(feeds_are_read_as_they_are_published)
 {
-	assert_int_equal(
-		entries_of(
-			"#\n# Entries         : 2 subnets, 257 unique IPs\n#\n192.0.2.0/24\n203.0.113.7\n"),
-		2);
-	assert_int_equal(
-		entries_of(
-			"\xef\xbb\xbf; Expires: soon\r\n192.0.2.0/24 ; SBL1\r\n\r\n2001:DB8::/32 ; SBL2"),
-		2);
-	assert_int_equal(entries_of("203.0.113.7/24\n192.0.2.0/24"), 2);
-	assert_int_equal(entries_of(DROP_LINE DROP_LINE "{\"type\":\"metadata\",\"records\":2}\n"),
-	                 2);
+	static const char *const cases[][2] = {
+		{ "#\n# Entries   : 2 subnets, 257 unique IPs\n#\n192.0.2.0/24\n203.0.113.7\n",
+		  BOTH },
+		{ "\xef\xbb\xbf; Expires: soon\r\n192.0.2.0/24 ; SBL1\r\n\r\n2001:DB8::/32 ; SBL2",
+		  "192.0.2.0/24 2001:db8::/32 " },
+		{ "192.0.2.7/24\r203.0.113.7", BOTH },
+		{ "192.0.2.0 255.255.255.0, \"203.0.113.7\"\n", BOTH },
+		{ "192.0.2.0 192.0.2.255\n", "192.0.2.0 192.0.2.255 " },
+		{ "# IP\tnumber of lists\n192.0.2.0/24\t10\n203.0.113.7\t-\t9\n", BOTH },
+		{ "address;seen\n\"192.0.2.0/24\";2026-01-31\n203.0.113.7;12:00:00 caf\xe9\n",
+		  BOTH },
+		{ "Start\tEnd\tNetblock\n192.0.2.0\t192.0.2.255\t24\t7\t-\t-\n"
+		  "198.051.100.000\t198.051.100.255\t24\t3\tA, Inc.\tZZ\ta@example.org\n",
+		  "192.0.2.0/24 198.51.100.0/24 " },
+		{ DROP_LINE "{\"type\":\"metadata\",\"records\":1}\n", "192.0.2.0/24 " },
+		{ "{\"description\":\"a \\\"[\\\" of 192.0.2.1\",\"version\":20260131,\n"
+		  "\"list\":[\"192.0.2.0\\/24\",\n\"203.0.113.7\"],\"matching\":[\"ip-src\"]}",
+		  BOTH },
+		{ "{\"createDate\":\"2026-01-31-12-00-00\",\"prefixes\":[{\"ip_prefix\":\"192.0.2.0/24\"}],"
+		  "\"ipv6_prefixes\":[{\"ipv6_prefix\":\"2001:db8::/32\",\"at\":\"12:00:00\"}]}",
+		  "192.0.2.0/24 2001:db8::/32 " },
+		{ "[\"192.0.2.0/24\", \"203.0.113.7\"]", BOTH },
+		{ DROP_LINE DROP_LINE DROP_LINE DROP_LINE DROP_LINE DROP_LINE "{\"records\":6}",
+		  "192.0.2.0/24 " },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_row(cases[i][0],
+		           !strcmp(entries_of(cases[i][0]), cases[i][1]) && !*error.text);
+}
+
+TEST(a_few_faulty_entries_are_left_out_and_named)
+{
+	static const char *const cases[] = {
+		"192.0.2.0/24\n198.18.42.32198.18.140.223\n203.0.113.7\n",
+		"# Entries : 3 subnets\n198.18.0.0/33\n192.0.2.0/24\n203.0.113.7\n",
+		"192.0.2.0/24\n203.0.113.7 203.0.113.300\n",
+		"192.0.2.0/24\n198.18.0.1 - 198.18.0.9\n203.0.113.7\n",
+		"\nmonitor.example.org\n192.0.2.0/24\n203.0.113.7\n",
+		"[\"192.0.2.0/24\",\n\"198.18.0.256\", \"203.0.113.7\"]",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_row(cases[i],
+		           !strcmp(entries_of(cases[i]), BOTH) &&
+		                   strstr(error.text, "1 faulty entry is left out; line 2"));
 }
 
 TEST(anything_but_a_whole_list_is_refused)
@@ -42,22 +85,106 @@ TEST(anything_but_a_whole_list_is_refused)
 	static const char *const cases[][2] = {
 		{ "", "empty" },
 		{ "# nothing\n", "empty" },
+		{ "Too many requests\n", "names no address" },
 		{ "\n <!DOCTYPE html>\n192.0.2.1\n", "HTML" },
-		{ "192.0.2.0/24\n203.0.1", "line 2" },
-		{ "#\n# Entries : 3 unique IPs\n192.0.2.1\n192.0.2.2\n", "2 of 3" },
+		{ "192.0.2.0/24\n203.0.1", "cut off in line 2" },
+		{ "#\r# Entries : 3 unique IPs\r192.0.2.1\r192.0.2.2\r", "2 of 3" },
+		{ "192.0.2.1\nwe have\nmoved\n", "2 of its 3 entries are faulty, as in line 2" },
+		{ "::1 ::2 ::3 ::4 ::5\na\nb\nc\nd\n", "4 of its 9" },
 		{ DROP_LINE "{\"cidr\":\"203.0", "line 2" },
+		{ "{\"list\":[\"192.0.2.1\",", "cut off" },
 		{ "192.0.2.0/24\n203.0.113.7/3", "within its last prefix" },
+		{ "192.0.2.0/24\r203.0.113.7/3", "within its last prefix" },
+		{ "192.0.2.0/24, 203.0.113.7/3", "within its last prefix" },
 		{ "2001:db8::/1", "within its last prefix" },
 		{ DROP_LINE DROP_LINE, "before its count" },
 		{ DROP_LINE "{\"records\":2}\n", "1 of 2" },
-		{ "{\"error\":\"too many requests\"}", "line 1" },
-		{ "192.0.2.1 192.0.2.2 192.0.2.3 192.0.2.4", "more than 3" },
-		{ DROP_LINE DROP_LINE DROP_LINE DROP_LINE, "more than 3" },
+		{ "{\"error\":\"too many requests\"}", "names no address" },
+		{ "::1 ::2 ::3 ::4 ::5 ::6", "more than 5" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		assert_row(cases[i][0],
-		           !entries_of(cases[i][0]) && strstr(error.text, cases[i][1]));
+		           !*entries_of(cases[i][0]) && strstr(error.text, cases[i][1]));
+}
+
+static void assert_sentence(json_t *event, const char *wanted)
+{
+	char *sentence = sentence_of(event);
+
+	assert_string_equal(sentence, wanted);
+	free(sentence);
+	json_decref(event);
+}
+
+TEST(an_event_is_told_in_one_plain_sentence)
+{
+	static const char *const cases[][2] = {
+		{ "{\"event\":\"scan\",\"source\":\"2001:db8:1::/64\",\"tool\":\"nmap\",\"host\":\"web_1\","
+		  "\"targets\":[\"[2001:db8::10]:22/tcp\",\"b\",\"c\",\"d\",\"e\"]}",
+		  "web_1: 2001:db8:1::/64 is scanning with nmap, and has tried "
+		  "[2001:db8::10]:22/tcp, b, c and others." },
+		{ "{\"event\":\"block\",\"source\":\"a\",\"seconds\":86399,\"reason\":\"fleet\","
+		  "\"members\":[\"b\",\"c\"]}",
+		  "a is blocked for 24 hours, since b and c saw it scan." },
+		{ "{\"event\":\"scan_end\",\"source\":\"a\",\"probes\":12,\"reached\":[]}",
+		  "a has stopped scanning, after 12 probes." },
+		{ "{\"event\":\"block\",\"source\":\"a\",\"seconds\":3600,\"reason\":\"manual\",\"comment\":"
+		  "\"@all <!here> <@1> *b* _i_ ~s~ `c` [l](http://x) ||s|| &lt;\\r\\n# \\u202ef\\u00fcr\"}",
+		  "a is blocked for 1 hour, by hand: all !here 1 b i s c [l] http: /x) s lt; f\xc3\xbcr." },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_sentence(json_loads(cases[i][0], 0, NULL), cases[i][1]);
+}
+
+TEST(every_event_has_a_wording_of_its_own_with_nothing_missing)
+{
+	for (enum event_type type = 0; type < EVENT_TYPE_COUNT; type++) {
+		struct event event = { type };
+
+		if (type == EVENT_REACHED)
+			continue;
+		if (type == EVENT_READY)
+			event.ready.backend = event.ready.mode = "x";
+		else if (type == EVENT_UNBLOCK || type == EVENT_SPARED)
+			event.release.reason = "x";
+		else if (type == EVENT_SUSPECT)
+			event.scan.reason = SUSPECT_NONE + 1;
+		json_t *object = event_object(&event);
+		char *sentence = sentence_of(object);
+
+		assert_row(event_type_name(type),
+		           object && !strstr(sentence, "unknown") &&
+		                   strncmp(sentence, event_type_name(type),
+		                           strlen(event_type_name(type))) != 0);
+		free(sentence);
+		json_decref(object);
+	}
+}
+
+TEST(a_digest_still_names_what_is_exposed)
+{
+	json_t *scan = json_pack("{ss ss ss}", "time", "2026-01-31T06:12:00.000Z", "event", "scan",
+	                         "source", "a");
+	json_t *exposed = json_pack("{ss ss ss}", "event", "exposed", "source", "b", "target",
+	                            "192.0.2.10:6379/tcp");
+	struct outbox outbox = { 0 };
+	int64_t due_ns;
+
+	outbox_add_undelivered(&outbox, scan, 0);
+	outbox_add_undelivered(&outbox, exposed, 0);
+	json_t *undelivered = outbox_take(&outbox, HOUR_NS, &due_ns);
+
+	outbox_add_undelivered(&outbox, undelivered, HOUR_NS);
+	outbox_add(&outbox, scan, HOUR_NS);
+	assert_sentence(
+		outbox_take(&outbox, DAY_NS, &due_ns),
+		"since 06:12 UTC there was more to tell: 2 scan events and 1 exposed event, "
+		"about a and b; suspected scanners reached 192.0.2.10:6379/tcp.");
+	json_decref(undelivered);
+	json_decref(exposed);
+	json_decref(scan);
 }
 
 TEST(a_feed_blocks_just_its_public_addresses)
@@ -135,6 +262,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(feeds_are_read_as_they_are_published),
 		cmocka_unit_test(anything_but_a_whole_list_is_refused),
+		cmocka_unit_test(a_few_faulty_entries_are_left_out_and_named),
+		cmocka_unit_test(an_event_is_told_in_one_plain_sentence),
+		cmocka_unit_test(every_event_has_a_wording_of_its_own_with_nothing_missing),
+		cmocka_unit_test(a_digest_still_names_what_is_exposed),
 		cmocka_unit_test(a_feed_blocks_just_its_public_addresses),
 		cmocka_unit_test(every_event_is_told_once_and_a_long_burst_in_few_notifications),
 	};
