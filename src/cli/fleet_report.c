@@ -3,54 +3,48 @@
 #include <errno.h>
 
 #include "control/fleet_client.h"
-
-struct sightings {
-	FILE *answer;
-	json_t *part;
-	size_t next;
-};
+#include "history/targets.h"
+#include "policy/quorum.h"
 
 /* Each sighting stands for one probe, so the sources that most members saw come first. */
-static int next_sighting(void *context, struct report_row *row, struct error *error)
+static int add_sighting(struct figures *figures, json_t *sighting, struct error *error)
 {
-	struct sightings *sightings = context;
-	const char *source;
+	struct report_row row = { .probes = 1 };
+	const char *event, *source, *service;
 	json_int_t time_ms;
 	json_t *tool;
 
-	if (sightings->next == json_array_size(sightings->part)) {
-		json_decref(sightings->part);
-		sightings->next = 0;
-		if (fleet_read(sightings->answer, &sightings->part, error))
-			return -EPROTO;
-		if (!json_array_size(sightings->part))
-			return 0;
-	}
-	*row = (struct report_row){ .probes = 1, .reached = "" };
-	if (json_unpack(json_array_get(sightings->part, sightings->next++), "[I s s s o]", &time_ms,
-	                &row->event, &source, &row->services, &tool) ||
-	    prefix_parse(source, &row->source, error))
+	if (json_unpack(sighting, "[I s s s o]", &time_ms, &event, &source, &service, &tool) ||
+	    prefix_parse(source, &row.source, error))
 		return error_set(error, -EPROTO, "the relay's answer is faulty");
-	row->time_ms = time_ms;
-	row->tool = json_is_string(tool) ? json_string_value(tool) : "";
-	return 1;
+	row.time_ms = time_ms;
+	row.type = strcmp(event, "scan") ? EVENT_SUSPECT : EVENT_SCAN;
+	row.tool = json_string_value(tool);
+	row.target_count = target_read(&service, row.targets);
+	figures_add(figures, &row);
+	return 0;
 }
 
-int fleet_report_make(int64_t since_ms, int64_t until_ms, struct owners *owners, json_t **report,
-                      struct error *error)
+int fleet_report_read(struct figures *figures, struct report_scope *scope, struct error *error)
 {
-	struct sightings sightings = { 0 };
-	int status = fleet_ask(FLEET_ASK_SIGHTINGS, &sightings.answer, error);
+	FILE *answer;
+	int status = fleet_ask(FLEET_ASK_SIGHTINGS, &answer, error);
 
 	if (status)
 		return status;
-	status = report_make_from(&(struct report_input){ next_sighting, &sightings, "the fleet" },
-	                          since_ms, until_ms, owners, report, error);
-	json_decref(sightings.part);
-	fclose(sightings.answer);
-	if (!status) {
-		json_object_del(*report, "reached");
-		json_object_del(json_object_get(*report, "totals"), "blocks");
+	for (size_t count = 1; count && !status;) {
+		json_t *part = NULL;
+
+		status = fleet_read(answer, &part, error) ? -EPROTO : 0;
+		count = json_array_size(part);
+		for (size_t i = 0; i < count && !status; i++)
+			status = add_sighting(figures, json_array_get(part, i), error);
+		json_decref(part);
 	}
+	fclose(answer);
+	scope->basis = BASIS_FLEET;
+	scope->since_ms = MAX(scope->since_ms, scope->until_ms - QUORUM_WINDOW_NS / MILLISECOND_NS);
+	scope->begins_ms = scope->complete_since_ms = scope->since_ms;
+	snprintf(scope->host, sizeof(scope->host), "the fleet");
 	return status;
 }

@@ -9,14 +9,15 @@
 #include "control/client.h"
 #include "control/fleet_client.h"
 #include "events/lines.h"
-#include "events/report_page.h"
+#include "feeds/list_file.h"
 #include "history/query.h"
-#include "history/report.h"
-#include "policy/quorum.h"
+#include "report/inputs.h"
+#include "report/page.h"
 #include "sys/clock.h"
 #include "sys/privilege.h"
 
 #define DEFAULT_REPORT_NS (7 * DAY_NS)
+#define DEFAULT_TOP 10
 #define MOST_EXPLAINED 20
 
 /* The daemon's user can write the file, so root reads it with no more rights than that user has. */
@@ -66,50 +67,92 @@ int command_history(struct arguments *arguments, struct error *error)
 	return status;
 }
 
-/* A report is worth having without the owners. */
-static struct owners *open_owners(struct arguments *arguments)
+/* Files are judged by the settings. The history is worth a report even if those are faulty. */
+static int read_settings(struct arguments *arguments, struct config *config, struct error *error)
 {
-	static struct config config; /* too large for the stack */
-	struct owners *owners = NULL;
-	struct error error;
+	int status = settings_read(&arguments->settings, config, error);
 
-	if (settings_read(&arguments->settings, &config, &error) ||
-	    (*config.history.asn_database &&
-	     owners_open(&owners, config.history.asn_database, &error)))
-		print_warning("%s; no network's owner is named", error.text);
-	return owners;
+	if (!status || arguments->operand_count)
+		return status;
+	print_warning("%s; the report goes by the default settings", error->text);
+	return settings_parse(&(struct settings_source){ .fd = -1 }, (struct contents){ 0 }, config,
+	                      error);
+}
+
+static int read_files(const struct arguments *arguments, const struct config *config,
+                      struct figures *figures, struct report_scope *scope, struct error *error)
+{
+	struct labels labels = { 0 };
+	struct report_files files = { .paths = arguments->operands,
+		                      .count = arguments->operand_count,
+		                      .config = config,
+		                      .homes = arguments->homes,
+		                      .labels = &labels };
+
+	labels_read(config, &labels);
+	int status = report_read_files(&files, figures, scope, error);
+
+	labels_free(&labels);
+	return status;
+}
+
+static int gather(const struct arguments *arguments, const struct config *config,
+                  struct figures *figures, struct report_scope *scope, struct error *error)
+{
+	sqlite3 *db = NULL;
+
+	if (arguments->operand_count)
+		return read_files(arguments, config, figures, scope, error);
+	if (arguments->given & OPTION_FLEET)
+		return fleet_report_read(figures, scope, error);
+	int status = open_history(&db, error);
+
+	if (!status)
+		status = report_read_history(db, figures, scope, error);
+	sqlite3_close(db);
+	return status;
+}
+
+static void print_report(const json_t *report, unsigned given)
+{
+	if (given & OPTION_JSON) {
+		json_dumpf(report, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+		putchar('\n');
+	} else {
+		(given & OPTION_HTML ? report_write_html : report_write_text)(stdout, report);
+	}
 }
 
 int command_report(struct arguments *arguments, struct error *error)
 {
-	unsigned format = arguments->given & (OPTION_JSON | OPTION_HTML);
-	int64_t now_ns = clock_wall_ns();
-	int64_t since_ns =
-		arguments->given & OPTION_SINCE ? arguments->since_ns : now_ns - DEFAULT_REPORT_NS;
-	bool of_fleet = arguments->given & OPTION_FLEET;
+	static struct config config; /* too large for the stack */
+	struct report_options options = { arguments->top ? arguments->top : DEFAULT_TOP,
+		                          &config.block.public_ports };
+	struct report_scope scope = { .since_ms = arguments->since_ns / MILLISECOND_NS,
+		                      .until_ms = clock_wall_ns() / MILLISECOND_NS };
+	struct figures figures;
 	json_t *report = NULL;
-	sqlite3 *db = NULL;
 
-	if (format == (OPTION_JSON | OPTION_HTML))
-		return error_set(error, -EINVAL, "report takes --json or --html, not both");
-	struct owners *owners = open_owners(arguments);
-	int status = of_fleet ? fleet_report_make(MAX(since_ns, now_ns - QUORUM_WINDOW_NS) /
-	                                                  MILLISECOND_NS,
-	                                          now_ns / MILLISECOND_NS, owners, &report, error)
-	                      : open_history(&db, error);
+	if (arguments->operand_count && arguments->given & OPTION_FLEET)
+		return error_set(error, -EINVAL, "report takes files or --fleet, not both");
+	if (!arguments->operand_count && arguments->given & OPTION_HOME)
+		return error_set(error, -EINVAL, "--home is only for a report on files");
+	if (!arguments->operand_count && !(arguments->given & OPTION_SINCE))
+		scope.since_ms = scope.until_ms - DEFAULT_REPORT_NS / MILLISECOND_NS;
+	int status = read_settings(arguments, &config, error);
 
-	if (db)
-		status = report_make(db, since_ns / MILLISECOND_NS, now_ns / MILLISECOND_NS, owners,
-		                     &report, error);
-	if (!status && format == OPTION_JSON) {
-		json_dumpf(report, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
-		putchar('\n');
-	} else if (!status) {
-		(format ? report_write_html : report_write_text)(stdout, report);
-	}
+	if (status)
+		return status;
+	if (*config.history.asn_database &&
+	    owners_open(&options.owners, config.history.asn_database, error))
+		print_warning("%s; no network's owner is named", error->text);
+	if (!(status = figures_init(&figures, scope.since_ms, error)) &&
+	    !(status = gather(arguments, &config, &figures, &scope, error)) &&
+	    !(status = report_make(&figures, &scope, &options, &report, error)))
+		print_report(report, arguments->given);
 	json_decref(report);
-	sqlite3_close(db);
-	owners_close(owners);
+	figures_free(&figures);
+	owners_close(options.owners);
 	return status;
 }
 

@@ -1,11 +1,29 @@
 #include "events/top.h"
 
+/* A scan's samples say little, unless they are all of one port. A suspect's are all that it tried.
+ */
+static void note_ports(struct top *top, const struct verdict *verdict)
+{
+	size_t same = 0;
+
+	while (same < verdict->sample_count &&
+	       verdict->samples[same].port == verdict->samples->port)
+		same++;
+	if (same && same == verdict->sample_count)
+		top->port_scans[verdict->samples->port]++;
+	else if (verdict->type == VERDICT_SUSPECT)
+		for (size_t i = 0; i < verdict->sample_count; i++)
+			top->port_scans[verdict->samples[i].port]++;
+}
+
 void top_note(struct top *top, const struct verdict *verdict)
 {
 	size_t place = 0;
 
-	for (size_t i = 0; i < verdict->sample_count && verdict->type == VERDICT_SCAN; i++)
-		top->port_scans[verdict->samples[i].port]++;
+	if (verdict->type == VERDICT_SUSPECT || verdict->type == VERDICT_SCAN)
+		note_ports(top, verdict);
+	if (verdict->reason != SUSPECT_NONE || verdict->type == VERDICT_ANSWERED)
+		return;
 
 	/* The place that gives way: the source's own, else a free one, else the last. */
 	while (place < top->scan_count && !prefix_equal(top->scans[place].source, verdict->source))

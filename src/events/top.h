@@ -1,4 +1,4 @@
-/* The largest scans, and the ports that scans went for first, since the start. */
+/* The largest scans, and the ports that suspects and sweeps went for, since the start. */
 #pragma once
 
 #include "base/ports.h"
@@ -16,5 +16,5 @@ struct top {
 
 void top_note(struct top *top, const struct verdict *verdict);
 
-/* Most often sampled first. Returns how many. */
+/* The most often tried come first. Returns how many. */
 size_t top_ports(const struct top *top, uint16_t ports[TOP_COUNT]);

@@ -8,6 +8,7 @@
 
 #include "events/format.h"
 #include "history/retention.h"
+#include "history/targets.h"
 #include "sys/clock.h"
 
 #define RETRY_NS SECOND_NS
@@ -263,16 +264,10 @@ static char *join_targets(const json_t *targets, bool with_addresses)
 
 	for (size_t i = 0; i < json_array_size(targets); i++) {
 		const char *text = json_string_value(json_array_get(targets, i));
-		const char *protocol = text ? strrchr(text, '/') : NULL;
 
-		if (!protocol)
-			continue;
-		bool has_port = !strcmp(protocol, "/tcp") || !strcmp(protocol, "/udp") ||
-		                !strcmp(protocol, "/sctp");
-
-		if (!with_addresses)
-			text = (has_port ? strrchr(text, ':') : protocol) + 1;
-		sqlite3_str_appendf(joined, "%s%s", i ? " " : "", text);
+		if (text)
+			sqlite3_str_appendf(joined, "%s%s", i ? " " : "",
+			                    with_addresses ? text : target_service_part(text));
 	}
 	return sqlite3_str_finish(joined);
 }
@@ -304,6 +299,8 @@ static bool insert(sqlite3_stmt *statement, const json_t *object, const char *li
 	                  sqlite3_free);
 	sqlite3_bind_text(statement, 9, join_targets(json_object_get(object, "reached"), true), -1,
 	                  sqlite3_free);
+	if (json_object_get(object, "target"))
+		bind_text(statement, 9, object, "target");
 	sqlite3_bind_text(statement, 10, line, -1, NULL);
 	bool done = sqlite3_step(statement) == SQLITE_DONE;
 

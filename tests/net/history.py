@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import sqlite3
+from datetime import datetime
 
 from tools.program import installed_paths, wait_for
 
@@ -36,3 +37,11 @@ def database(net, path=DATABASE):
 
 def trouble(daemon):
     return "".join(daemon.status()["troubles"])
+
+
+def strangers(count, first=0):
+    return [f"198.{18 + n % 2}.{n // 2 % 256}.{1 + n // 512}" for n in range(first, first + count)]
+
+
+def seconds_of(text):
+    return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()

@@ -96,7 +96,7 @@ def test_a_reason_stays_text(daemon, reason):
 
 @pytest.mark.parametrize("words", [
     ["history"], ["history", "--csv"], ["history", "--json"], ["why", SCANNER],
-    ["why", SCANNER, "--json"], ["list"], ["list", "--json"],
+    ["why", SCANNER, "--json"], ["list"], ["list", "--json"], ["report"], ["report", "--html"],
 ], ids=" ".join)
 def test_stored_text_cannot_steer_a_terminal(daemon, net, words):
     steering = "\x1b\x07\x08\x9b\u202e"
@@ -104,7 +104,7 @@ def test_stored_text_cannot_steer_a_terminal(daemon, net, words):
     recorded(daemon, "block")
     # The daemon's user can write anything to the file.
     with database(net) as execute:
-        execute("INSERT INTO events SELECT NULL, time, 'suspect', source, address, length, 1,"
+        execute("INSERT INTO events SELECT NULL, time, 'scan', source, address, length, 1,"
                 " :text, :text, :text,"
                 " json_set(json, '$.' || :text, :text, '$.targets', json_array(:text))"
                 " FROM events WHERE event = 'block'", {"text": steering})
@@ -125,74 +125,6 @@ def test_400_scans_at_once_are_400_blocks_everywhere(daemon, net):
     wait_for(lambda: daemon.events("block") == followed, "the same on standard output")
     wait_for(lambda: [event for event in recorded(daemon, "block")
                       if event["source"] in MANY] == followed, "the same in the history")
-
-
-def test_the_report_counts_each_source_once_for_a_service(daemon, net):
-    net.nmap(SCANNER, ports=range(601, 700))
-    for n in 1, 2, 3:
-        net.outside.send(syns(f"198.18.{n}.1", HOST, [23]))
-    recorded(daemon, "suspect", 4)
-    recorded(daemon, "block")
-    daemon.stop()
-    report = json.loads(daemon.command("report", "--json").stdout)
-    assert report["totals"] == {"scans": 1, "suspects": 4, "blocks": 1, "sources": 4}
-    assert report["services"][0] == {"service": "23/tcp", "sources": 3, "before": 0}
-    assert (report["sources"][0]["source"], report["sources"][0]["tool"]) == (SCANNER, "nmap")
-    for options in [], ["--html"]:
-        assert SCANNER in daemon.command("report", *options).stdout
-
-
-def test_the_report_compares_with_the_period_before(daemon, net):
-    daemon.provoke(SCANNER)
-    daemon.provoke("198.51.100.9")
-    daemon.stop()
-    with database(net) as execute:
-        execute("UPDATE events SET time = time - 90 * 60000 WHERE source = ?", [SCANNER])
-    report = json.loads(daemon.command("report", "--json", "--since", "1h").stdout)
-    assert report["totals"]["blocks"] == report["before"]["blocks"] == 1
-    assert [row["source"] for row in report["sources"]] == ["198.51.100.9"]
-
-
-def test_a_scan_that_only_ends_in_the_period_makes_no_suspect(daemon, net):
-    daemon.provoke(SCANNER)
-    daemon.stop()
-    with database(net) as execute:
-        execute("UPDATE events SET time = time - 90 * 60000 WHERE event != 'scan_end'")
-    report = daemon.command("report", "--since", "1h").stdout
-    assert "the end of an earlier scan" in next(line for line in report.splitlines()
-                                                if SCANNER in line)
-
-
-def owners_database(name):
-    """In MaxMind's format: every IPv4 address belongs to AS64500, of that name."""
-    def text(value):
-        return bytes([0x40 | len(value.encode())]) + value.encode()
-
-    def table(**fields):
-        return bytes([0xe0 | len(fields)]) + b"".join(
-            (text(key) if len(key) < 29 else bytes([0x5d, len(key) - 29]) + key.encode()) + value
-            for key, value in fields.items())
-
-    one_node = (1 + 16).to_bytes(3, "big") * 2 + bytes(16)
-    return (one_node + table(autonomous_system_number=b"\xc2\xfb\xf4",
-                             autonomous_system_organization=text(name))
-            + b"\xab\xcd\xefMaxMind.com"
-            + table(node_count=b"\xc1\1", record_size=b"\xa1\x18", ip_version=b"\xa1\4",
-                    database_type=text("ASN"), languages=b"\0\4", description=table(),
-                    binary_format_major_version=b"\xa1\2", binary_format_minor_version=b"\xa0",
-                    build_epoch=b"\1\2\1"))
-
-
-def test_the_report_names_owners_and_they_stay_text(daemon, net):
-    daemon.provoke(SCANNER)
-    recorded(daemon, "scan")
-    net.host.path("/run/asn.mmdb").write_bytes(owners_database("<script>A & B\x1b[2J"))
-    page, text = (daemon.command("report", "--set=history.asn_database=/run/asn.mmdb", *options)
-                  for options in (["--html"], []))
-    if "no libmaxminddb" in page.stderr:
-        pytest.skip("needs libmaxminddb")
-    assert "AS64500 &#60;script&#62;A &#38; B" in page.stdout and "<script" not in page.stdout
-    assert "AS64500 <script>A & B?[2J" in text.stdout
 
 
 def test_old_events_go(scanward):

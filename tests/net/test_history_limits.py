@@ -5,14 +5,13 @@ import json
 import select
 import sqlite3
 import subprocess
-import time
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from net.clock import FalseClock
-from net.history import DATABASE, database, history, recorded, report, trouble
+from net.history import (DATABASE, database, history, recorded, report, seconds_of, strangers,
+                         trouble)
 from net.marks import heavy, long, once, one_backend
 from net.network import HOST, SCANNER, SCANNER6
 from tools.packets import syns
@@ -23,10 +22,6 @@ pytestmark = [once, one_backend]
 RELEASED = Path(__file__).parent / "released/0.1.0-history.db"
 BANNED = "198.51.100.77"
 DAY_S = 86400
-
-
-def strangers(count, first=0):
-    return [f"198.{18 + n % 2}.{n // 2 % 256}.{1 + n // 512}" for n in range(first, first + count)]
 
 
 def scan_from(net, sources):
@@ -46,10 +41,6 @@ def flood(daemon, net, scans):
             wait_for(lambda: len(daemon.events("scan")) >= scans, "the scans", 2)
 
 
-def seconds_of(text):
-    return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
-
-
 def small_disk(net, size):
     net.host.make_private(DATABASE.parent)
     net.host.run("mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "tmpfs", DATABASE.parent)
@@ -64,19 +55,6 @@ def stored(net, path):
     with database(net, path) as execute:
         return [json.loads(line) for line, in net.host.call(
             execute("SELECT json FROM events ORDER BY time, id").fetchall)]
-
-
-def add_suspects(net, days, each_day):
-    """At a constant rate up to now, and before all that the file has."""
-    count, now_ms = days * each_day, int(time.time() * 1000)
-    with database(net) as execute:
-        execute("BEGIN")
-        for n, source in enumerate(strangers(count)):
-            address = bytes([0] * 10 + [255, 255, *map(int, source.split("."))])
-            execute("INSERT INTO events VALUES (?, ?, 'suspect', ?, ?, 128, NULL, NULL, '23/tcp', "
-                    "NULL, ?)", [n - count, now_ms - (count - n) * DAY_S * 1000 // each_day, source,
-                                 address, json.dumps({"source": source, "zone": "x" * 200})])
-        execute("COMMIT")
 
 
 @heavy
@@ -97,6 +75,7 @@ def test_a_flood_pushes_out_its_own_records(scanward, net):
     assert seconds_of(scanward.status()["history_complete_since"]) > seconds_of(before[1]["time"])
     assert "whole since" in scanward.command("status").stdout
     assert seconds_of(report(scanward)["complete_since"]) > seconds_of(before[1]["time"])
+    assert "the record has gaps" in report(scanward)["conclusion"][0]
 
 
 @pytest.mark.parametrize("limit", ["history.max_size=512K", "history.keep=1s"])
@@ -232,7 +211,7 @@ def test_a_released_database_opens_whole(scanward, net):
         assert "ticket 4711" in scanward.command("why", BANNED).stdout
         answer = report(scanward, "--since", "2026-01-01")
         assert (answer["totals"]["scans"], answer["totals"]["suspects"]) == (2, 3)
-        assert answer["reached"][0]["target"] == f"{HOST}:6379/tcp"
+        assert answer["exposed"][0]["target"] == f"{HOST}:6379/tcp"
         assert answer["complete_since"] == events[0]["time"]
         scanward.start().block(SCANNER6)
         scanward.stop()

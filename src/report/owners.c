@@ -1,4 +1,4 @@
-#include "history/owners.h"
+#include "report/owners.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -50,11 +50,19 @@ json_t *owners_find(struct owners *owners, struct addr address)
 	MMDB_lookup_result_s found = MMDB_lookup_string(&owners->database, addr_text(address).text,
 	                                                &resolver_error, &database_error);
 
-	if (!found.found_entry ||
-	    !get(&found.entry, "autonomous_system_organization", MMDB_DATA_TYPE_UTF8_STRING, &name))
+	if (!found.found_entry)
+		return json_null();
+	/* MaxMind's name for it, and IPinfo's two. */
+	if (!get(&found.entry, "autonomous_system_organization", MMDB_DATA_TYPE_UTF8_STRING,
+	         &name) &&
+	    !get(&found.entry, "as_name", MMDB_DATA_TYPE_UTF8_STRING, &name) &&
+	    !get(&found.entry, "name", MMDB_DATA_TYPE_UTF8_STRING, &name))
 		return json_null();
 	if (get(&found.entry, "autonomous_system_number", MMDB_DATA_TYPE_UINT32, &number))
 		snprintf(text, sizeof(text), "AS%u ", number.uint32);
+	else if (get(&found.entry, "asn", MMDB_DATA_TYPE_UTF8_STRING, &number))
+		snprintf(text, sizeof(text), "%.*s ", (int)MIN(number.data_size, 12),
+		         number.utf8_string);
 	snprintf(text + strlen(text), sizeof(text) - strlen(text), "%.*s",
 	         (int)MIN(name.data_size, 100), name.utf8_string);
 	return event_string(text);

@@ -1,0 +1,162 @@
+"""The report on the daemon's history."""
+
+import json
+import time
+
+import pytest
+
+from net.history import database, recorded, report, seconds_of, strangers
+from net.marks import once, one_backend
+from net.network import CLOSED, HOST, SCANNER
+from net.offers import offer_feed
+from tools.captures import paced, pcap
+from tools.packets import syns
+from tools.program import wait_for
+
+pytestmark = [once, one_backend]
+
+DAY_S = 86400
+
+
+def add_suspects(net, days, each_day):
+    """At a constant rate up to now, and before all that the file has."""
+    count, now_ms = days * each_day, int(time.time() * 1000)
+    with database(net) as execute:
+        execute("BEGIN")
+        for n, source in enumerate(strangers(count)):
+            address = bytes([0] * 10 + [255, 255, *map(int, source.split("."))])
+            execute("INSERT INTO events VALUES (?, ?, 'suspect', ?, ?, 128, NULL, NULL, '23/tcp', "
+                    "NULL, ?)", [n - count, now_ms - (count - n) * DAY_S * 1000 // each_day, source,
+                                 address, json.dumps({"event": "suspect", "zone": "x" * 200})])
+        execute("COMMIT")
+
+
+def test_a_trimmed_history_says_what_it_covers_and_shows_no_false_trend(daemon, net):
+    daemon.stop()
+    add_suspects(net, days=21, each_day=200)
+    assert "That is 0% " in " ".join(report(daemon)["conclusion"])
+    daemon.start("history.max_size=1500K")
+    recorded(daemon, "ready", 2)
+    daemon.stop()
+
+    week, month = report(daemon), report(daemon, "--since", "30d")
+    days = (time.time() - seconds_of(week["complete_since"])) / DAY_S
+    assert 7 < days < 14 and abs(month["totals"]["sources"] - 200 * days) < 2
+    assert not week["before"]["complete"] and "%" not in daemon.command("report").stdout
+    begins = month["complete_since"][:16].replace("T", " ")
+    assert f"The history begins on {begins}" in " ".join(month["conclusion"])
+    assert f"{begins} to " in daemon.command("report", "--since", "30d", "--html").stdout
+    assert all(step["suspects"] for step in month["timeline"][:-1])
+
+
+def test_a_blocked_scan_is_not_ranked_by_the_probes_before_its_block(daemon, net):
+    daemon.provoke(SCANNER)
+    net.outside.send(syns(SCANNER, HOST, range(1001, 2001)), rate=4000)
+    daemon.stop()
+    with database(net) as execute:
+        execute("INSERT INTO events SELECT NULL, time, event, '240.0.0.1', ?, length, 50, tool, "
+                "services, NULL, json FROM events WHERE event LIKE 'scan%'",
+                [bytes.fromhex("00" * 10 + "ffff f0000001")])
+    assert [(row["source"], row["blocks"], row["at_least"]) for row in report(daemon)["sources"]] == [
+        (SCANNER, 1, True), ("240.0.0.1", 0, False)]
+    text = daemon.command("report").stdout
+    assert f"by blocks\n        1  {SCANNER}" in text and "Blocks shut out 1 scanner" in text
+    assert "before" not in text
+
+
+def test_the_ports_in_status_are_no_samples_of_a_scan(daemon, net):
+    daemon.provoke(SCANNER)
+    for n in 1, 2:
+        net.outside.send(syns(f"198.18.{n}.1", HOST, [23]))
+    wait_for(lambda: daemon.status()["top_ports"][:1] == [23], "the suspects' port")
+    samples = {int(target.split(":")[1][:-4]) for target in daemon.expect("scan")["targets"]}
+    assert not samples & set(daemon.status()["top_ports"])
+
+
+def test_the_report_counts_each_source_once_for_a_service(daemon, net):
+    net.nmap(SCANNER, ports=range(601, 700))
+    for n in 1, 2, 3:
+        net.outside.send(syns(f"198.18.{n}.1", HOST, [23]))
+    recorded(daemon, "suspect", 4)
+    recorded(daemon, "block")
+    daemon.stop()
+    answer = report(daemon)
+    assert answer["totals"] == {"scans": 1, "suspects": 4, "blocks": 1, "sources": 4}
+    assert answer["services"][0] == {"service": "23/tcp", "sources": 3, "before": 0}
+    assert (answer["sources"][0]["source"], answer["sources"][0]["tool"]) == (SCANNER, "nmap")
+    for options in [], ["--html"]:
+        assert SCANNER in daemon.command("report", *options).stdout
+
+
+def test_the_report_compares_with_the_period_before(daemon, net):
+    daemon.provoke(SCANNER)
+    daemon.provoke("198.51.100.9")
+    daemon.stop()
+    with database(net) as execute:
+        execute("UPDATE events SET time = time - 90 * 60000 WHERE source = ?", [SCANNER])
+    answer = report(daemon, "--since", "1h")
+    assert answer["totals"]["blocks"] == answer["before"]["blocks"] == 1
+    assert [row["source"] for row in answer["sources"]] == ["198.51.100.9"]
+
+
+def test_a_scan_that_only_ends_in_the_period_makes_no_suspect(daemon, net):
+    daemon.provoke(SCANNER)
+    daemon.stop()
+    with database(net) as execute:
+        execute("UPDATE events SET time = time - 90 * 60000 WHERE event != 'scan_end'")
+    answer = daemon.command("report", "--since", "1h").stdout
+    assert "the end of an earlier scan" in next(line for line in answer.splitlines()
+                                                if SCANNER in line)
+
+
+def test_labels_name_sources_in_the_history_and_in_files(scanward, net):
+    scanward.configure("[feed census]\nsource = /run/census\naction = label\n")
+    offer_feed(scanward.start(), "census", ["203.0.113.0/24"])
+    scanward.expect_message("notice", "feed census has changed")
+    for source in SCANNER, "198.51.100.9":
+        scanward.provoke(source)
+    scanward.stop()
+    net.host.path("/run/scans.pcap").write_bytes(pcap(paced(
+        syns(SCANNER, HOST, CLOSED) + syns("198.51.100.9", HOST, CLOSED))))
+    for answer in report(scanward), report(scanward, "/run/scans.pcap"):
+        assert {row["source"]: row["label"] for row in answer["sources"]} == {
+            SCANNER: "census", "198.51.100.9": None}
+        assert "Some are on lists of known scanners: 1 on census." in answer["conclusion"]
+
+
+def text(value):
+    encoded = value.encode()
+    return bytes([0x40 | len(encoded)] if len(encoded) < 29 else [0x5d, len(encoded) - 29]) + encoded
+
+
+def table(**fields):
+    return bytes([0xe0 | len(fields)]) + b"".join(text(key) + value for key, value in fields.items())
+
+
+def owners_database(record):
+    """In MaxMind's format: every IPv4 address has that record."""
+    one_node = (1 + 16).to_bytes(3, "big") * 2 + bytes(16)
+    return (one_node + record + b"\xab\xcd\xefMaxMind.com"
+            + table(node_count=b"\xc1\1", record_size=b"\xa1\x18", ip_version=b"\xa1\4",
+                    database_type=text("ASN"), languages=b"\0\4", description=table(),
+                    binary_format_major_version=b"\xa1\2", binary_format_minor_version=b"\xa0",
+                    build_epoch=b"\1\2\1"))
+
+
+OWNER = text("<script>A & B\x1b[2J")
+
+
+@pytest.mark.parametrize("record", [
+    table(autonomous_system_number=b"\xc2\xfb\xf4", autonomous_system_organization=OWNER),
+    table(asn=text("AS64500"), as_name=OWNER, country=text("Nowhere")),
+], ids=["MaxMind", "IPinfo"])
+def test_the_report_names_owners_and_they_stay_text(daemon, net, record):
+    daemon.provoke(SCANNER)
+    recorded(daemon, "scan")
+    net.host.path("/run/asn.mmdb").write_bytes(owners_database(record))
+    page, plain = (daemon.command("report", "--set=history.asn_database=/run/asn.mmdb", *options)
+                   for options in (["--html"], []))
+    if "no libmaxminddb" in page.stderr:
+        pytest.skip("needs libmaxminddb")
+    assert "AS64500 &#60;script&#62;A &#38; B" in page.stdout and "<script" not in page.stdout
+    assert "AS64500 <script>A & B?[2J" in plain.stdout
