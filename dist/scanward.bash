@@ -59,8 +59,8 @@ _scanward()
 	status) options='--json --prometheus' ;;
 	list) options='--json --plain' ;;
 	why | events) options='--json' ;;
-	history) options='--since --json --csv' ;;
-	report) options='--since --fleet --json --html --config --set' ;;
+	history) options='--since --until --event --json --csv' ;;
+	report) options='--home --top --since --fleet --json --html --config --set' ;;
 	fleet) options='--server --json' ;;
 	block) options='--for --reason' ;;
 	unblock) options='--all' ;;
@@ -76,7 +76,7 @@ _scanward()
 			_scanward_offer_files
 		fi
 		;;
-	replay:*) _scanward_offer_files ;;
+	replay:* | report:*) _scanward_offer_files ;;
 	why:* | history:* | unblock:*) _scanward_offer_blocked "$1" ;;
 	block:*) ;;
 	*) _scanward_offer -W "$options" ;;

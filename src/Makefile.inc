@@ -28,6 +28,7 @@ include src/control/Makefile.inc
 include src/state/Makefile.inc
 include src/history/Makefile.inc
 include src/replay/Makefile.inc
+include src/report/Makefile.inc
 include src/pipeline/Makefile.inc
 include src/repair/Makefile.inc
 include src/shed/Makefile.inc

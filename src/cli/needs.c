@@ -12,8 +12,8 @@
 #include "capture/capture.h"
 #include "config/text_value.h"
 #include "fleet/credentials.h"
-#include "history/owners.h"
 #include "host/interfaces.h"
+#include "report/owners.h"
 #include "sys/privilege.h"
 
 #ifdef HAVE_CURL

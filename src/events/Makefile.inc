@@ -4,7 +4,6 @@ libpure_a_SOURCES += \
 	src/events/health.c src/events/health.h \
 	src/events/lines.c src/events/lines.h \
 	src/events/metrics.c src/events/metrics.h \
-	src/events/report_page.c src/events/report_page.h \
 	src/events/status.c src/events/status.h \
 	src/events/suspect_count.c src/events/suspect_count.h \
 	src/events/synwatch.c src/events/synwatch.h \

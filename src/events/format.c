@@ -59,7 +59,7 @@ json_t *event_string(const char *text)
 	return string;
 }
 
-static json_t *target_string(const struct target *target)
+json_t *event_target(const struct target *target)
 {
 	struct addr_text address = addr_text(target->address);
 	bool v4 = addr_is_v4(target->address);
@@ -90,7 +90,7 @@ static json_t *target_list(const struct target *targets, size_t count)
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(list, target_string(&targets[i]));
+		json_array_append_new(list, event_target(&targets[i]));
 	return list;
 }
 
@@ -154,7 +154,7 @@ static json_t *reach_fields(const struct reach_event *reach)
 {
 	return json_pack("{ss so so so*}",                                                      //
 	                 "source", prefix_text(reach->source).text,                             //
-	                 "target", target_string(&reach->target),                               //
+	                 "target", event_target(&reach->target),                                //
 	                 "service", event_string(*reach->service ? reach->service : "unknown"), //
 	                 "process", *reach->process ? event_string(reach->process) : NULL);
 }

@@ -24,7 +24,8 @@ json_t *event_string(const char *text);
 
 json_t *event_object(const struct event *event);
 
-/* "192.0.2.10:22/tcp,...", as a JSON array. */
+/* "192.0.2.10:22/tcp"; and a verdict's samples as an array of those. */
+json_t *event_target(const struct target *target);
 json_t *event_targets(const struct verdict *verdict);
 
 /* Each returns one line without its end, to be freed; or NULL. */

@@ -25,7 +25,7 @@ static void write_top(FILE *out, const struct top *top)
 	size_t port_count = top_ports(top, ports);
 
 	for (size_t i = 0; i < top->scan_count; i++)
-		fprintf(out, "%-14s%s (%s, %" PRIu64 " probes)\n",
+		fprintf(out, "%-14s%s (%s, at least %" PRIu64 " probes)\n",
 		        i ? "" : "Top scanners:", prefix_text(top->scans[i].source).text,
 		        probe_kind_name(top->scans[i].kind), top->scans[i].probes);
 	for (size_t i = 0; i < port_count; i++)

@@ -44,8 +44,7 @@ static struct event event_for(const struct scans *scans, const struct verdict *v
 
 static void count_verdict(struct scans *scans, const struct verdict *verdict)
 {
-	if (verdict->reason == SUSPECT_NONE)
-		top_note(&scans->top, verdict);
+	top_note(&scans->top, verdict);
 	if (verdict->type == VERDICT_SUSPECT)
 		suspect_count_add(&scans->suspects, verdict->reason, clock_steady_ns());
 	scans->zone_counts[verdict->zone].scans[verdict->kind] += verdict->type == VERDICT_SCAN;

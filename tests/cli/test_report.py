@@ -1,9 +1,7 @@
 """The report on logs and captures."""
 
 import collections
-import gzip
 import html
-import ipaddress
 import json
 import re
 

@@ -57,7 +57,8 @@ def test_a_blocked_scan_is_not_ranked_by_the_probes_before_its_block(daemon, net
         execute("INSERT INTO events SELECT NULL, time, event, '240.0.0.1', ?, length, 50, tool, "
                 "services, NULL, json FROM events WHERE event LIKE 'scan%'",
                 [bytes.fromhex("00" * 10 + "ffff f0000001")])
-    assert [(row["source"], row["blocks"], row["at_least"]) for row in report(daemon)["sources"]] == [
+    rows = report(daemon)["sources"]
+    assert [(row["source"], row["blocks"], row["at_least"]) for row in rows] == [
         (SCANNER, 1, True), ("240.0.0.1", 0, False)]
     text = daemon.command("report").stdout
     assert f"by blocks\n        1  {SCANNER}" in text and "Blocks shut out 1 scanner" in text
@@ -125,12 +126,12 @@ def test_labels_name_sources_in_the_history_and_in_files(scanward, net):
 
 
 def text(value):
-    encoded = value.encode()
-    return bytes([0x40 | len(encoded)] if len(encoded) < 29 else [0x5d, len(encoded) - 29]) + encoded
+    size = len(value.encode())
+    return bytes([0x40 | size] if size < 29 else [0x5d, size - 29]) + value.encode()
 
 
 def table(**fields):
-    return bytes([0xe0 | len(fields)]) + b"".join(text(key) + value for key, value in fields.items())
+    return bytes([0xe0 | len(fields)]) + b"".join(text(key) + fields[key] for key in fields)
 
 
 def owners_database(record):
