@@ -8,11 +8,12 @@ libshell_a_SOURCES += \
 	src/replay/logs/netfilter.c \
 	src/replay/logs/packet.c src/replay/logs/packet.h \
 	src/replay/logs/pf.c \
-	src/replay/logs/prefix.c \
+	src/replay/logs/prefix.c src/replay/logs/prefix.h \
 	src/replay/logs/time.c src/replay/logs/time.h \
 	src/replay/logs/zeek.c src/replay/logs/zeek.h \
 	src/replay/order.c src/replay/order.h \
 	src/replay/pcapng.c src/replay/pcapng.h \
+	src/replay/playback.c src/replay/playback.h \
 	src/replay/replay.c src/replay/replay.h \
 	src/replay/stream.c src/replay/stream.h \
 	src/replay/warnings.c src/replay/warnings.h

@@ -6,9 +6,6 @@
 
 #include "packet/probe.h"
 
-/* Probes are sorted this many at a time, and the earlier half goes on. */
-#define ORDER_WINDOW (1 << 18)
-
 /* All zeroes is empty. */
 struct order {
 	struct probe *slots;

@@ -9,7 +9,8 @@
 struct replay_setup {
 	const struct config *config;
 	struct prefix_set homes;  /* the guarded networks, sealed; may be empty */
-	verdict_fn *take_verdict; /* gets every verdict, with its times on the files' clock */
+	verdict_fn *take_verdict; /* gets every verdict, dated by the files; on any thread, one at a
+	                             time */
 	void *context;
 };
 

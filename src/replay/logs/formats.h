@@ -4,17 +4,16 @@
 #include <string.h>
 
 #include "replay/logs/packet.h"
+#include "replay/logs/prefix.h"
 
 /*
  * @message is a line from the rule's prefix on, and is overwritten unless it lacks the format's
  * keyword. @packet comes as LOGGED_PACKET_PLAIN.
  */
-enum log_line netfilter_read(char *message, struct logged_packet *packet);
-enum log_line mikrotik_read(char *message, struct logged_packet *packet);
+enum log_line netfilter_read(char *message, struct log_prefix *prefix,
+                             struct logged_packet *packet);
+enum log_line mikrotik_read(char *message, struct log_prefix *prefix, struct logged_packet *packet);
 enum log_line pf_read(char *message, struct logged_packet *packet);
-
-/* Whether the @length bytes of a rule's @prefix say that the packet was let in. */
-bool log_prefix_says_allowed(const char *prefix, size_t length);
 
 /* The length is a constant, which makes this a few instructions. */
 #define BEGINS(text, start) (!strncmp(text, start, sizeof(start) - 1))

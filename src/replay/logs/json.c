@@ -1,5 +1,6 @@
 #include "replay/logs/json.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 static char *skip_spaces(char *text)
@@ -9,15 +10,35 @@ static char *skip_spaces(char *text)
 	return text;
 }
 
-/* A quote within a string has a backslash before it, so no part of a string passes for a name. */
+/*
+ * A quote within a string has a backslash before it, so no part of a string passes for a name.
+ * strstr() takes longer to get ready than this takes to find a name that is near.
+ */
 static char *find_value(char *text, const char *name)
 {
-	while ((text = strstr(text, name))) {
-		text = skip_spaces(text + strlen(name));
-		if (*text == ':')
-			return skip_spaces(text + 1);
+	while ((text = strchr(text + 1, *name))) {
+		size_t length = 1;
+
+		while (name[length] && name[length] == text[length])
+			length++;
+		if (name[length] || text[-1] != '"' || text[length] != '"')
+			continue;
+		char *colon = skip_spaces(text + length + 1);
+
+		if (*colon == ':')
+			return skip_spaces(colon + 1);
 	}
 	return NULL;
+}
+
+/* Within a string, whose first quote ends the search. */
+static bool is_escaped(const char *quote)
+{
+	bool escaped = false;
+
+	while (*--quote == '\\')
+		escaped = !escaped;
+	return escaped;
 }
 
 static char *end_value(char *value)
@@ -26,10 +47,11 @@ static char *end_value(char *value)
 
 	if (*value == '"') {
 		end = ++value;
-		while (*(end += strcspn(end, "\"\\")) == '\\' && end[1])
-			end += 2;
+		while (*(end = strchrnul(end, '"')) && is_escaped(end))
+			end++;
 	} else {
-		end += strcspn(end, ", }");
+		while (*end && *end != ',' && *end != ' ' && *end != '}')
+			end++;
 	}
 	if (!*end)
 		return NULL;
@@ -45,7 +67,7 @@ void json_line_pick(char *line, const char *const *names, size_t count, char **v
 		values[i] = find_value(from, names[i]);
 		if (!values[i] && from != line)
 			values[i] = find_value(line, names[i]);
-		if (values[i])
+		if (values[i] && *values[i])
 			from = values[i];
 	}
 	for (size_t i = 0; i < count; i++)

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 /*
- * @names have their quotes. Each of @values becomes the member's text, without quotes and with its
+ * @line is not empty. Each of @values becomes the member's text, without quotes and with its
  * escapes as they are, or NULL if it is absent or cut off. It is quickest if the order is the
  * line's.
  */

@@ -6,7 +6,7 @@
 #include "replay/logs/json.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define JOURNAL_TIME "\"__REALTIME_TIMESTAMP\""
+#define JOURNAL_TIME "__REALTIME_TIMESTAMP"
 
 uint8_t log_protocol(const char *text)
 {
@@ -32,26 +32,28 @@ uint8_t log_tcp_flag(char initial)
 	return found ? 1 << (found - initials) : 0;
 }
 
-static enum log_line read_message(char *message, struct logged_packet *packet)
+static enum log_line read_message(struct log_reader *reader, char *message,
+                                  struct logged_packet *packet)
 {
-	enum log_line kind = netfilter_read(message, packet);
+	enum log_line kind = netfilter_read(message, &reader->prefix, packet);
 
 	if (kind == LOG_OTHER)
-		kind = mikrotik_read(message, packet);
+		kind = mikrotik_read(message, &reader->prefix, packet);
 	return kind == LOG_OTHER ? pf_read(message, packet) : kind;
 }
 
 /* A line of "journalctl -o json". */
-static enum log_line read_journal(char *line, struct log_clock *clock, struct logged_packet *packet)
+static enum log_line read_journal(struct log_reader *reader, char *line,
+                                  struct logged_packet *packet)
 {
-	static const char *const names[] = { JOURNAL_TIME, "\"MESSAGE\"" };
+	static const char *const names[] = { JOURNAL_TIME, "MESSAGE" };
 	char *values[ARRAY_SIZE(names)];
 
 	json_line_pick(line, names, ARRAY_SIZE(names), values);
 	if (!values[0] || !values[1])
 		return LOG_OTHER;
-	log_time_set_us(clock, log_number(values[0]));
-	return read_message(values[1], packet);
+	log_time_set_us(&reader->clock, log_number(values[0]));
+	return read_message(reader, values[1], packet);
 }
 
 static bool has_columns(const char *line)
@@ -64,8 +66,8 @@ enum log_line log_line_read(struct log_reader *reader, char *line, struct logged
 	*packet = LOGGED_PACKET_PLAIN;
 	if (BEGINS(line, BYTE_ORDER_MARK))
 		line += strlen(BYTE_ORDER_MARK);
-	if (*line == '{' && strstr(line, JOURNAL_TIME))
-		return read_journal(line, &reader->clock, packet);
+	if (*line == '{' && !BEGINS(line, "{\"ts\"") && strstr(line, JOURNAL_TIME))
+		return read_journal(reader, line, packet);
 	if (*line == '{')
 		return zeek_read_json(line, &reader->clock, packet);
 	if (BEGINS(line, "#fields\t")) {
@@ -75,5 +77,5 @@ enum log_line log_line_read(struct log_reader *reader, char *line, struct logged
 	}
 	if (has_columns(line))
 		return zeek_read_columns(&reader->columns, line, &reader->clock, packet);
-	return read_message(log_time_read(&reader->clock, line), packet);
+	return read_message(reader, log_time_read(&reader->clock, line), packet);
 }

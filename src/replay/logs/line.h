@@ -1,11 +1,13 @@
 /* Reads one line of any log. Each line tells its own format, so a file may mix them. */
 #pragma once
 
+#include "replay/logs/prefix.h"
 #include "replay/logs/zeek.h"
 
 /* What a line leaves for the next. Start with clock.written alone. */
 struct log_reader {
 	struct log_clock clock; /* at the time of the last line that had one */
+	struct log_prefix prefix;
 	struct zeek_columns columns;
 };
 

@@ -69,7 +69,7 @@ static bool read_packet(char *text, struct logged_packet *packet)
 	return true;
 }
 
-enum log_line mikrotik_read(char *message, struct logged_packet *packet)
+enum log_line mikrotik_read(char *message, struct log_prefix *prefix, struct logged_packet *packet)
 {
 	char *in = strstr(message, ": in:"), *protocol = in ? strstr(in, PROTOCOL) : NULL;
 
@@ -77,7 +77,7 @@ enum log_line mikrotik_read(char *message, struct logged_packet *packet)
 		return LOG_OTHER;
 	if (BEGINS(in, ": in:("))
 		return LOG_OUTGOING;
-	if (log_prefix_says_allowed(message, in - message) ||
+	if (log_prefix_says_allowed(prefix, message, in - message) ||
 	    strstr(in, "connection-state:established"))
 		return LOG_ALLOWED;
 	packet->is_whole = read_packet(protocol + strlen(PROTOCOL), packet);

@@ -105,7 +105,7 @@ static void fill(const struct fields *fields, struct logged_packet *packet)
 	                                                 : has_transport(fields, packet->protocol);
 }
 
-enum log_line netfilter_read(char *message, struct logged_packet *packet)
+enum log_line netfilter_read(char *message, struct log_prefix *prefix, struct logged_packet *packet)
 {
 	char *start = strstr(message, "IN=");
 	struct fields fields = { 0 };
@@ -118,7 +118,7 @@ enum log_line netfilter_read(char *message, struct logged_packet *packet)
 		return LOG_OTHER;
 	if (!*fields.IN || !strcmp(fields.IN, "lo"))
 		return LOG_OUTGOING;
-	if (log_prefix_says_allowed(message, start - message))
+	if (log_prefix_says_allowed(prefix, message, start - message))
 		return LOG_ALLOWED;
 	fill(&fields, packet);
 	return LOG_PACKET;

@@ -14,25 +14,37 @@ struct headers {
 	size_t size_bytes;
 };
 
-static bool read_address(int family, const char *text, struct addr *address)
+/* inet_pton() takes four times as long. */
+static bool read_ipv4(const char *text, struct addr *address)
 {
-	uint8_t bytes[sizeof(struct in6_addr)];
+	uint32_t value = 0;
 
-	if (inet_pton(family, text, bytes) != 1)
-		return false;
-	*address =
-		addr_from_bytes(bytes, family == AF_INET ? sizeof(struct in_addr) : sizeof(bytes));
-	/* A mapped address would put the blame on an IPv4 host. */
-	return addr_is_v4(*address) == (family == AF_INET);
+	for (int octets = 1; octets <= 4; octets++) {
+		const char *start = text;
+		uint32_t octet = 0;
+
+		for (; *text >= '0' && *text <= '9' && octet <= UINT8_MAX; text++)
+			octet = 10 * octet + (*text - '0');
+		if (text == start || octet > UINT8_MAX || *text++ != (octets < 4 ? '.' : '\0'))
+			return false;
+		value = value << 8 | octet;
+	}
+	*address = addr_from_v4(value);
+	return true;
+}
+
+/* A mapped address would put the blame on an IPv4 host. */
+static bool read_ipv6(const char *text, struct addr *address)
+{
+	return addr_parse(text, address) && !addr_is_v4(*address);
 }
 
 bool logged_packet_set_addresses(struct logged_packet *packet, const char *source,
                                  const char *destination)
 {
-	int family = strchr(source, ':') ? AF_INET6 : AF_INET;
-
-	return read_address(family, source, &packet->source) &&
-	       read_address(family, destination, &packet->destination);
+	if (read_ipv4(source, &packet->source))
+		return read_ipv4(destination, &packet->destination);
+	return read_ipv6(source, &packet->source) && read_ipv6(destination, &packet->destination);
 }
 
 void logged_packet_set_ip_bytes(struct logged_packet *packet, uint64_t ip_bytes)

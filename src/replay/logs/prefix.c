@@ -1,10 +1,9 @@
-/* A rule's prefix is free text. It is all that a line tells of the firewall's verdict. */
+#include "replay/logs/prefix.h"
+
 #include <ctype.h>
+#include <string.h>
 
-#include "replay/logs/formats.h"
-
-/* nftables allows no longer prefix, and iptables less. */
-#define LONGEST_PREFIX_BYTES 128
+#include "base/util.h"
 
 /* "wan-NotAllowed: " becomes " wan not allowed ". Returns the length: at most twice, and two. */
 static size_t separate_words(const unsigned char *text, size_t length, char *words)
@@ -41,7 +40,7 @@ static bool ends_with(const char *words, size_t length, const char *const *phras
 	return false;
 }
 
-bool log_prefix_says_allowed(const char *prefix, size_t length)
+static bool says_allowed(const char *prefix, size_t length)
 {
 	static const char *const allowed[] = { "allow",      "accept",   "audit",  "permit",
 		                               " pass ",     " passed ", " dnat ", " dstnat ",
@@ -55,14 +54,28 @@ bool log_prefix_says_allowed(const char *prefix, size_t length)
 	static const char *const verdicts[] = { " accept ", " allow ", " dnat dnat ",
 		                                " dnat redirect ", NULL };
 	char words[2 * LONGEST_PREFIX_BYTES + 3];
-	size_t kept = MIN(length, LONGEST_PREFIX_BYTES);
-
-	prefix += length - kept;
-	size_t words_length = separate_words((const unsigned char *)prefix, kept, words);
+	size_t words_length = separate_words((const unsigned char *)prefix, length, words);
 
 	if (mentions(words, refused) && !ends_with(words, words_length, verdicts))
 		return false;
 	/* "-A]" is how the firewalls descended from Vyatta say it. */
-	return (mentions(words, allowed) || memmem(prefix, kept, "-A]", strlen("-A]"))) &&
+	return (mentions(words, allowed) || memmem(prefix, length, "-A]", strlen("-A]"))) &&
 	       !mentions(words, negated);
+}
+
+bool log_prefix_says_allowed(struct log_prefix *last, const char *prefix, size_t length)
+{
+	const char *end = prefix + length;
+
+	/* The kernel's time differs from line to line. */
+	prefix = end - MIN(length, LONGEST_PREFIX_BYTES);
+	while (prefix < end && *prefix != '-' && !isalpha((unsigned char)*prefix))
+		prefix++;
+	length = end - prefix;
+	if (length != last->length || memcmp(prefix, last->text, length) != 0) {
+		memcpy(last->text, prefix, length);
+		last->length = length;
+		last->says_allowed = says_allowed(prefix, length);
+	}
+	return last->says_allowed;
 }

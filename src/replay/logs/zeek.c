@@ -24,20 +24,20 @@ enum field {
 	FIELDS(AS_FIELD) UNUSED
 };
 
+#define AS_NAME(id, name) name,
+static const char *const field_names[] = { FIELDS(AS_NAME) };
+
 /* With options, or with a payload: a length that proves nothing. */
 #define PLAIN_TRANSPORT_BYTES 40
 
 void zeek_read_header(struct zeek_columns *columns, const char *names)
 {
-#define AS_NAME(id, name) name,
-	static const char *const wanted[] = { FIELDS(AS_NAME) };
-
 	for (columns->count = 0; *names && columns->count < ZEEK_MOST_COLUMNS;) {
 		size_t length = strcspn(++names, "\t");
 		enum field field = 0;
 
-		while (field < UNUSED && (strlen(wanted[field]) != length ||
-		                          memcmp(wanted[field], names, length) != 0))
+		while (field < UNUSED && (strlen(field_names[field]) != length ||
+		                          memcmp(field_names[field], names, length) != 0))
 			field++;
 		columns->fields[columns->count++] = field;
 		names += length;
@@ -158,10 +158,8 @@ enum log_line zeek_read_columns(struct zeek_columns *columns, char *line, struct
 
 enum log_line zeek_read_json(char *line, struct log_clock *clock, struct logged_packet *packet)
 {
-#define AS_MEMBER(id, name) "\"" name "\"",
-	static const char *const names[] = { FIELDS(AS_MEMBER) };
 	char *values[UNUSED];
 
-	json_line_pick(line, names, UNUSED, values);
+	json_line_pick(line, field_names, UNUSED, values);
 	return read_connection(values, clock, packet);
 }
