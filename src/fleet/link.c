@@ -39,7 +39,6 @@ static natsStatus set_options(natsOptions *options, const struct credentials *cr
 	}
 	natsOptions_SetAllowReconnect(options, false);
 	natsOptions_SetIgnoreDiscoveredServers(options, true);
-	natsOptions_SetSendAsap(options, true);
 	natsOptions_SetTimeout(options, 2L * LINK_PATIENCE_MS);
 	natsOptions_SetWriteDeadline(options, LINK_PATIENCE_MS);
 	natsOptions_SetPingInterval(options, PING_GAP_MS);

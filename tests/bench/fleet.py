@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench.table import Row, percentile
 from net.fleet import FOLDER, Fleet, has_fleet, sighting
-from tools.program import wait_for
+from tools.program import installed_paths, wait_for
 
 MEMBERS, SOURCES_A_DAY, SAMPLES_A_ROUND, LONGEST_WAIT_S = 1000, 1_000_000, 100, 900
 GAP_S = 86400 / SOURCES_A_DAY
@@ -35,8 +35,10 @@ def _held(member):
 
 
 def _await_all(member):
+    """The relay walks all that it holds for each answer, so it is not asked often."""
+    began = time.monotonic()
     while not (member.fleet_status().get("connected") and _held(member) >= SOURCES_A_DAY):
-        time.sleep(1)
+        time.sleep(0.05 + (time.monotonic() - began) / 20)
 
 
 class Listeners:
@@ -77,6 +79,15 @@ def _fill(fleet, names):
         client.close()
 
 
+def _catch_up(work, what, member, server):
+    began, cpu_s = time.monotonic(), _cpu_s(server)
+    member.relay.start()
+    _await_all(member)
+    return Row(work, what, [time.monotonic() - began], "s",
+               note=f"CPU: the server {_cpu_s(server) - cpu_s:.2f} s, "
+                    f"the relay {_cpu_s(member.relay.process):.2f} s")
+
+
 def _delay_ms(member, listeners, pair, source):
     """From the second member's sending to the block's event, which follows the block."""
     for client in pair:
@@ -106,11 +117,11 @@ def fleet(rounds):
         member.relay.stop()
         _fill(fleet, names)
 
-        began, cpu_s = time.monotonic(), _cpu_s(server)
-        member.relay.start()
-        _await_all(member)
-        yield Row(work, f"catching up on {SOURCES_A_DAY:,}", [time.monotonic() - began], "s",
-                  note=f"{_cpu_s(server) - cpu_s:.0f} s of the server's CPU")
+        yield _catch_up(work, f"catching up on {SOURCES_A_DAY:,}", member, server)
+        wait_for(member.net.host.path(f"{installed_paths()['State']}-relay/fleet").exists,
+                 "the snapshot")
+        member.relay.stop()
+        yield _catch_up(work, "the same after a restart", member, server)
 
         clients = [fleet.client(name).await_accepted() for name in names]
         with contextlib.closing(Listeners(clients)) as listeners:
