@@ -31,9 +31,9 @@ int figures_init(struct figures *figures, int64_t since_ms, struct error *error)
 
 void figures_free(struct figures *figures)
 {
-	free(figures->sources.entries);
-	free(figures->things.entries);
-	free(figures->pairs.entries);
+	counts_free(&figures->sources);
+	counts_free(&figures->things);
+	counts_free(&figures->pairs);
 	array_free(&figures->moments);
 	json_decref(figures->names);
 	json_decref(figures->numbers);
@@ -210,8 +210,6 @@ void figures_add(struct figures *figures, const struct report_row *row)
 	totals->passed += row->passed;
 	if (!role || !row->source.length)
 		return;
-	/* The tables outgrow the cache, and so their misses overlap. */
-	counts_prefetch(&figures->sources, key_of(row->source, 1));
 	if (role == ROLE_ANSWERED) {
 		count_answer(figures, row);
 	} else if (role & ROLES_THAT_PROBE) {
@@ -219,7 +217,7 @@ void figures_add(struct figures *figures, const struct report_row *row)
 		tool = count_name(figures, TOPIC_TOOL, row->tool, row);
 		label = count_name(figures, TOPIC_LABEL, row->label, row);
 	}
-	struct source_counts *source = enter(figures, &figures->sources, key_of(row->source, 1));
+	struct source_counts *source = enter(figures, &figures->sources, key_of(row->source, 0));
 
 	source->roles[period] |= role;
 	if (period != PERIOD_NOW)
@@ -245,7 +243,7 @@ static struct source_counts *wider(const struct figures *figures,
 	struct source_counts *found =
 		length < source->key.length
 			? counts_find(&figures->sources,
-	                              key_of(prefix_of(source->key.address, length), 1))
+	                              key_of(prefix_of(source->key.address, length), 0))
 			: NULL;
 
 	return found && found->roles[PERIOD_NOW] & ROLES_THAT_PROBE ? found : NULL;

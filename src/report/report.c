@@ -23,7 +23,11 @@ struct ranked {
 	const struct count_key *entry;
 };
 
-struct ranking ARRAY_OF(struct ranked);
+struct ranking {
+	struct ranked *items;
+	size_t count, capacity;
+	struct ranked least; /* what does not beat this one is not among the best */
+};
 
 static int compare_ranks(const void *one, const void *other)
 {
@@ -47,9 +51,12 @@ static void keep_best(struct ranking *ranking, size_t most)
 static void enter_ranking(struct figures *figures, struct ranking *ranking, size_t most,
                           struct ranked entry)
 {
-	if (ranking->count > most && ranking->count - most > most)
+	if (ranking->count > most && ranking->count - most > most) {
 		keep_best(ranking, most);
-	figures->short_of_memory |= array_add(ranking, entry) != 0;
+		ranking->least = ranking->items[most - 1];
+	}
+	if (!ranking->least.entry || compare_ranks(&entry, &ranking->least) < 0)
+		figures->short_of_memory |= array_add(ranking, entry) != 0;
 }
 
 static json_t *count_of(uint64_t count)

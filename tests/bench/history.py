@@ -1,20 +1,27 @@
-"""Whether a large history, its writing, or a large feed slows anything."""
+"""The commands on a history and on files, and whether writing it or a large feed slows blocks."""
 
 import contextlib
 import functools
 import sqlite3
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 from bench.blocking import command, milliseconds
+from bench.logs import FORMATS, LINES, packets_of_a_log, write_log
+from bench.offline import TOOLS, seconds_of
 from bench.scale import MANY, Host, alternating, compare, reserved, scans
 from bench.table import Row, paired, ratios
 from net.relay import Relay
 from tools.program import SCANWARD, installed_paths, wait_for
 
 DATABASE = installed_paths()["State"] / "history.db"
-SMALL, LARGE, EVENTS_A_SOURCE, DAYS = 50_000, 5_000_000, 10, 14
-ASKED = "240.0.0.7"
+USUAL, EVENTS_A_SOURCE, DAYS = 200_000, 10, 14
+
+# Each with how much longer it may take on ten times the events.
+COMMANDS = {"why 240.0.0.7": 1.5, "history 240.0.0.7": 1.5, "history --json": 11, "history": 11,
+            "history --csv": 11, "history --event block": 11, "report": 11}
 
 # Evenly over two weeks, so that a report of one week reads them all. Most are suspects.
 FILL = f"""
@@ -48,25 +55,43 @@ def _time_ms(host, *words):
 
 
 def history(rounds):
+    week_ago_ms = int((time.time() - 7 * 86400) * 1000)
+    floors = {"report": f"SELECT source, count(*) FROM events WHERE time >= {week_ago_ms} "
+                        "GROUP BY source",
+              "history --json": "SELECT json FROM events ORDER BY time"}
     with contextlib.ExitStack() as stack:
-        hosts = {count: Host(stack) for count in (SMALL, LARGE)}
+        hosts = {count: Host(stack) for count in (USUAL, 10 * USUAL)}
         for count, host in hosts.items():
             host.daemon.stop()
             host.net.host.call(_fill, count)
-        for verb in "why", "history":
-            times = paired({count: _time_ms(host, SCANWARD, verb, ASKED)
-                            for count, host in hosts.items()}, 10 * rounds)
-            yield Row(f"{verb} ADDRESS", f"{SMALL:,} events", times[SMALL], "ms")
-            yield Row(f"{verb} ADDRESS", f"{LARGE:,} events", ratios(times[LARGE], times[SMALL]),
-                      most=1.5)
-        week_ago_ms = int((time.time() - 7 * 86400) * 1000)
-        times = paired({
-            "shell": _time_ms(hosts[LARGE], "sqlite3", DATABASE, "SELECT source, count(*) FROM "
-                              f"events WHERE time >= {week_ago_ms} GROUP BY source"),
-            "report": _time_ms(hosts[LARGE], SCANWARD, "report", "--since", "7d")}, rounds)
-        work = f"a week of {LARGE:,} events"
-        yield Row(work, "sqlite3, by source", times["shell"], "ms")
-        yield Row(work, "report", ratios(times["report"], times["shell"]), most=3)
+        for work, most in COMMANDS.items():
+            measures = {count: _time_ms(host, SCANWARD, *work.split())
+                        for count, host in hosts.items()}
+            if work in floors:
+                measures["floor"] = _time_ms(hosts[USUAL], "sqlite3", DATABASE, floors[work])
+            times = paired(measures, rounds if most > 10 else 10 * rounds)
+            yield Row(work, f"{USUAL:,} events", times[USUAL], "ms")
+            yield Row(work, "ten times the events", ratios(times[10 * USUAL], times[USUAL]),
+                      most=most)
+            if work in floors:
+                yield Row(work, "time against sqlite3", ratios(times[USUAL], times["floor"]),
+                          most=3)
+
+
+def reports(rounds):
+    """The logs are full of sources that come once, which is a report's worst case."""
+    packets = list(packets_of_a_log(LINES))
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {name: Path(folder, name) for name in ("ufw", "Zeek", "capture")}
+        for name in "ufw", "Zeek":
+            write_log(paths[name], FORMATS[name], packets)
+        with paths["capture"].open("wb") as file:
+            subprocess.run([TOOLS / "capture", "mixed", str(2 * LINES)], stdout=file, check=True)
+        for name, path in paths.items():
+            seconds = paired({verb: functools.partial(seconds_of, SCANWARD, verb, path)
+                              for verb in ("replay", "report")}, rounds)
+            yield Row("report FILE, against replay", name,
+                      ratios(seconds["report"], seconds["replay"]), most=1.5)
 
 
 @contextlib.contextmanager
