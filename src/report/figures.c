@@ -9,12 +9,6 @@
 #define V6_NETWORK_BITS 48
 #define V6_SOURCE_BITS 64
 
-/* A source and a thing. */
-struct pair {
-	struct count_key key;
-	bool is_counted[PERIOD_COUNT];
-};
-
 int figures_init(struct figures *figures, int64_t since_ms, struct error *error)
 {
 	struct hash_key secret = { 0 };
@@ -23,7 +17,7 @@ int figures_init(struct figures *figures, int64_t since_ms, struct error *error)
 	*figures = (struct figures){ .since_ms = since_ms,
 		                     .sources = { sizeof(struct source_counts), secret },
 		                     .things = { sizeof(struct thing), secret },
-		                     .pairs = { sizeof(struct pair), secret },
+		                     .pairs = { sizeof(struct count_key), secret },
 		                     .names = json_array(),
 		                     .numbers = json_object() };
 	return status;
@@ -78,82 +72,107 @@ static struct count_key key_of(struct prefix source, uint32_t detail)
 	return (struct count_key){ source.addr, detail, source.length };
 }
 
-static enum period period_of(const struct figures *figures, const struct report_row *row)
+bool source_is_network(const struct source_counts *source)
 {
-	return row->time_ms >= figures->since_ms ? PERIOD_NOW : PERIOD_BEFORE;
+	return source->key.length < (addr_is_v4(source->key.address) ? ADDR_BITS : V6_SOURCE_BITS);
 }
 
-static bool is_network(struct prefix source)
+/* A row that is being counted. */
+struct counting {
+	struct figures *figures;
+	const struct report_row *row;
+	enum period period;
+	struct source_counts *source;
+};
+
+/* Most sources meet only a thing or two, and need no entry among the pairs. */
+static bool is_first_meeting(const struct counting *counting, const struct thing *thing)
 {
-	return source.length < (addr_is_v4(source.addr) ? ADDR_BITS : V6_SOURCE_BITS);
+	struct figures *figures = counting->figures;
+	const struct thing *things = figures->things.entries;
+	uint32_t meeting = 1 + PERIOD_COUNT * (thing - things) + counting->period;
+	uint32_t *met = counting->source->first_meetings;
+	size_t pairs = figures->pairs.count;
+
+	for (size_t i = 0; i < ARRAY_SIZE(counting->source->first_meetings); i++) {
+		if (met[i] == meeting)
+			return false;
+		if (!met[i]) {
+			met[i] = meeting;
+			return true;
+		}
+	}
+	enter(figures, &figures->pairs, key_of(counting->row->source, meeting));
+	return figures->pairs.count > pairs;
 }
 
 /* A network's addresses count for themselves. */
-static void count_source(struct figures *figures, struct thing *thing, const struct report_row *row)
+static void count_source(const struct counting *counting, struct thing *thing)
 {
-	enum period period = period_of(figures, row);
+	bool is_answer =
+		thing->topic == TOPIC_TARGET_REACHED || thing->topic == TOPIC_SERVICE_REACHED;
 
-	if (is_network(row->source) && row->type != EVENT_REACHED && row->type != EVENT_EXPOSED)
+	if (counting->figures->short_of_memory ||
+	    (source_is_network(counting->source) && !is_answer))
 		return;
-	if (!thing->number)
-		thing->number = ++figures->last_thing_number;
-	struct pair *pair = enter(figures, &figures->pairs, key_of(row->source, thing->number));
-
-	thing->sources[period] += !pair->is_counted[period];
-	thing->last_ms = MAX(thing->last_ms, row->time_ms);
-	pair->is_counted[period] = true;
+	thing->sources[counting->period] += is_first_meeting(counting, thing);
+	thing->last_ms = MAX(thing->last_ms, counting->row->time_ms);
 }
 
-static struct thing *count_target(struct figures *figures, enum topic topic, struct target target,
-                                  const struct report_row *row)
+static struct thing *count_target(const struct counting *counting, enum topic topic,
+                                  struct target target)
 {
 	if (topic != TOPIC_TARGET_REACHED)
 		target.address = (struct addr){ 0 };
 	struct count_key key = { target.address, topic << 16 | target.port, target.protocol };
-	struct thing *thing = enter(figures, &figures->things, key);
+	struct thing *thing = enter(counting->figures, &counting->figures->things, key);
 
 	thing->topic = topic;
 	thing->target = target;
-	count_source(figures, thing, row);
+	count_source(counting, thing);
 	return thing;
 }
 
-/* Returns the name's number. */
-static uint16_t count_name(struct figures *figures, enum topic topic, const char *name,
-                           const struct report_row *row)
+/* Puts the name's number in *@latest too, if there is a name. */
+static void count_name(const struct counting *counting, enum topic topic, const char *name,
+                       uint16_t *latest)
 {
+	struct figures *figures = counting->figures;
 	uint16_t number = number_of(figures, name);
 
 	if (!number)
-		return 0;
+		return;
 	struct thing *thing = enter(figures, &figures->things,
 	                            (struct count_key){ .detail = topic << 16 | number });
 
 	thing->topic = topic;
-	thing->name = number;
-	count_source(figures, thing, row);
-	return number;
+	thing->name = *latest = number;
+	count_source(counting, thing);
 }
 
-/* A suspect's targets are all that it had tried. A scan's are samples, which say little unless they
- * are all of one service. */
-static void count_services_tried(struct figures *figures, const struct report_row *row)
+/*
+ * A suspect's targets are all that it had tried. A scan's are samples, which say little unless they
+ * are all of one service.
+ */
+static void count_services_tried(const struct counting *counting)
 {
+	const struct report_row *row = counting->row;
 	const struct target *first = row->targets, *end = first + row->target_count;
 
 	for (const struct target *other = first; other < end && row->type != EVENT_SUSPECT; other++)
 		if (other->port != first->port || other->protocol != first->protocol)
 			return;
 	for (const struct target *target = first; target < end; target++)
-		count_target(figures, TOPIC_SERVICE_TRIED, *target, row);
+		count_target(counting, TOPIC_SERVICE_TRIED, *target);
 }
 
-static void count_answer(struct figures *figures, const struct report_row *row)
+static void count_answer(const struct counting *counting)
 {
-	uint16_t process = number_of(figures, row->process);
+	const struct report_row *row = counting->row;
+	uint16_t process = number_of(counting->figures, row->process);
 
-	count_target(figures, TOPIC_SERVICE_REACHED, *row->targets, row);
-	struct thing *target = count_target(figures, TOPIC_TARGET_REACHED, *row->targets, row);
+	count_target(counting, TOPIC_SERVICE_REACHED, *row->targets);
+	struct thing *target = count_target(counting, TOPIC_TARGET_REACHED, *row->targets);
 
 	target->name = process ? process : target->name;
 }
@@ -199,10 +218,9 @@ static void count_event(struct source_counts *source, const struct report_row *r
 
 void figures_add(struct figures *figures, const struct report_row *row)
 {
-	enum period period = period_of(figures, row);
+	enum period period = row->time_ms >= figures->since_ms ? PERIOD_NOW : PERIOD_BEFORE;
 	struct totals *totals = &figures->totals[period];
 	enum role role = role_of(row);
-	uint16_t tool = 0, label = 0;
 
 	totals->scans += row->type == EVENT_SCAN;
 	totals->blocks += row->type == EVENT_BLOCK;
@@ -210,30 +228,24 @@ void figures_add(struct figures *figures, const struct report_row *row)
 	totals->passed += row->passed;
 	if (!role || !row->source.length)
 		return;
-	if (role == ROLE_ANSWERED) {
-		count_answer(figures, row);
-	} else if (role & ROLES_THAT_PROBE) {
-		count_services_tried(figures, row);
-		tool = count_name(figures, TOPIC_TOOL, row->tool, row);
-		label = count_name(figures, TOPIC_LABEL, row->label, row);
-	}
 	struct source_counts *source = enter(figures, &figures->sources, key_of(row->source, 0));
+	struct counting counting = { figures, row, period, source };
 
+	if (role == ROLE_ANSWERED) {
+		count_answer(&counting);
+	} else if (role & ROLES_THAT_PROBE) {
+		count_services_tried(&counting);
+		count_name(&counting, TOPIC_TOOL, row->tool, &source->tool);
+		count_name(&counting, TOPIC_LABEL, row->label, &source->label);
+	}
 	source->roles[period] |= role;
 	if (period != PERIOD_NOW)
 		return;
 	count_event(source, row);
-	source->tool = tool ? tool : source->tool;
-	source->label = label ? label : source->label;
 	if (row->type == EVENT_SCAN || row->type == EVENT_SUSPECT || row->type == EVENT_BLOCK)
 		figures->short_of_memory |=
 			array_add(&figures->moments,
 		                  (struct moment_of_row){ row->time_ms, row->type }) != 0;
-}
-
-bool source_is_network(const struct source_counts *source)
-{
-	return is_network((struct prefix){ source->key.address, source->key.length });
 }
 
 /* The source of @length bits around @source, if that is wider and has probed. */

@@ -37,7 +37,7 @@ enum role {
 
 #define ROLES_THAT_PROBE (ROLE_SUSPECT | ROLE_SCANNER | ROLE_ANSWERED)
 
-/* All but the roles are of PERIOD_NOW. */
+/* The counts are of PERIOD_NOW. */
 struct source_counts {
 	struct count_key key;
 	uint8_t roles[PERIOD_COUNT];
@@ -48,7 +48,8 @@ struct source_counts {
 	uint32_t addresses; /* that were named, of a network */
 	uint32_t probes;
 	uint32_t reported_probes,
-		parts_probes; /* each may be more than the scans that have ended */
+		parts_probes;       /* each may be more than the scans that have ended */
+	uint32_t first_meetings[2]; /* each a thing in a period; further ones are pairs */
 };
 
 enum topic {
@@ -65,7 +66,6 @@ struct thing {
 	enum topic topic;
 	struct target target; /* a service has no address */
 	uint16_t name;        /* of the tool, the label, or the process behind the target */
-	uint32_t number;
 	uint32_t sources[PERIOD_COUNT];
 	int64_t last_ms;
 };
@@ -83,7 +83,6 @@ struct figures {
 		int64_t time_ms;
 		enum event_type type;
 	}) moments;
-	uint32_t last_thing_number;
 	json_t *names, *numbers; /* from 1 */
 	bool short_of_memory;
 };

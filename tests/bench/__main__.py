@@ -22,7 +22,7 @@ PARTS = {part.__name__: part for part in (
     xdp_program.xdp_program, sight.sight, synguard.synguard, offline.engine, offline.replay,
     logs.logs, logs.check, blocking.latency, blocking.deadlines, blocking.batches,
     scale.busy, scale.changes, growth.feeds, growth.commands,
-    history.history, history.background, fleet.fleet,
+    history.history, history.reports, history.background, fleet.fleet,
     cost.idle, verdicts)}
 
 

@@ -41,7 +41,7 @@ FORMATS = {
 }
 
 
-def _packets(count):
+def packets_of_a_log(count):
     """One every three seconds. Half are from 2,000 sources, and half from one-time ones. In Zeek's
     log a third are answered, and written up to a minute after they began."""
     draw = random.Random(1)
@@ -86,7 +86,7 @@ def _time_format(name, packets, rounds):
 
 
 def logs(rounds):
-    packets = list(_packets(LINES))
+    packets = list(packets_of_a_log(LINES))
     for name in FORMATS:
         yield from _time_format(name, packets, rounds)
 
