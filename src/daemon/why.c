@@ -1,5 +1,7 @@
 #include "daemon/why.h"
 
+#include <netinet/in.h>
+
 #include "events/format.h"
 #include "sys/clock.h"
 
@@ -17,6 +19,7 @@ struct answer {
 		*entries[MAX_EXPLAINED]; /* in force, or with offences that still count */
 	struct evidence_summary evidence[MAX_EXPLAINED];
 	struct suspect suspects[MAX_EXPLAINED];
+	const struct known_table *known;
 };
 
 static void add_entry(struct answer *answer, const struct block *block)
@@ -34,6 +37,8 @@ static void gather(const struct overview *overview, struct answer *answer)
 	const struct block_table *table = &overview->blocker->blocks.table;
 	struct prefix asked = answer->asked;
 
+	known_clients_refresh(overview->blocker->scans.known);
+	answer->known = &overview->blocker->scans.known->table;
 	answer->spared = spared_reason(overview->blocker->policy.spared, asked);
 	answer->feeds = lists_explain(overview->lists, asked);
 	answer->restoring = sync_has_yet_to_add(&overview->blocker->sync, asked);
@@ -67,6 +72,34 @@ static void write_entry(FILE *out, const struct block *block, struct moment now)
 	fprintf(out, "  to lift it: " PACKAGE " unblock %s\n", prefix_text(block->source).text);
 }
 
+static void write_known(const struct answer *answer, FILE *out)
+{
+	size_t count = 0;
+
+	KNOWN_FOR_EACH(client, answer->known, answer->asked)
+	if (++count <= MAX_EXPLAINED)
+		fprintf(out,
+		        "%s is a known client of port %u/%s: seen on %u day%s, last on %.10s\n",
+		        prefix_text(client->source).text, client->port,
+		        client->protocol == IPPROTO_UDP ? "udp" : "tcp", client->days,
+		        client->days == 1 ? "" : "s", time_text(client->last_s * SECOND_NS).text);
+	if (count > MAX_EXPLAINED)
+		fprintf(out, "and there are %zu more known clients\n", count - MAX_EXPLAINED);
+}
+
+static json_t *known_ports(const struct answer *answer)
+{
+	json_t *list = json_array();
+	struct ports ports = { 0 };
+
+	KNOWN_FOR_EACH(client, answer->known, answer->asked)
+	ports_add(&ports, client->port);
+	for (unsigned port = 0; port < PORT_COUNT; port++)
+		if (ports_has(&ports, port))
+			json_array_append_new(list, json_integer(port));
+	return list;
+}
+
 static void write_text(const struct answer *answer, bool has_foreign_blocks, FILE *out)
 {
 	struct addr_text asked = prefix_text(answer->asked);
@@ -86,6 +119,7 @@ static void write_text(const struct answer *answer, bool has_foreign_blocks, FIL
 	if (!answer->block_count && !answer->spared && !answer->feeds.blocked)
 		fprintf(out, "%s is not blocked%s\n", asked.text,
 		        has_foreign_blocks ? ", unless nft has added it; see 'scanward list'" : "");
+	write_known(answer, out);
 	for (size_t i = 0; i < answer->suspect_count; i++)
 		status_write_suspect(out, &answer->suspects[i], answer->now);
 	for (size_t i = 0; i < answer->evidence_count; i++)
@@ -112,7 +146,7 @@ static void write_json(const struct answer *answer, FILE *out)
 		                                "probes", (json_int_t)summary->so_far.probes,  //
 		                                "targets", event_targets(&summary->so_far)));
 	json_t *all = json_pack(
-		"{sb so ss? ss? ss? ss? so}", //
+		"{sb so ss? ss? ss? ss? so so}", //
 		"blocked",
 		!answer->spared && !answer->restoring &&
 			(answer->block_count || answer->feeds.blocked), //
@@ -122,7 +156,8 @@ static void write_json(const struct answer *answer, FILE *out)
 		"spared", answer->spared,                               //
 		"suspect",
 		answer->suspect_count ? suspect_reason_name(answer->suspects->reason) : NULL, //
-		"evidence", evidence);
+		"evidence", evidence,                                                         //
+		"known_ports", known_ports(answer));
 
 	json_dumpf(all, out, JSON_COMPACT);
 	json_decref(all);

@@ -4,20 +4,23 @@
 #include "policy/fleet_blocks.h"
 #include "sys/clock.h"
 
-/* However slow a scan, a connection this old is not part of it: its first probe may be forged. */
-#define SETTLED_SESSION_NS MINUTE_NS
-
-static void report_block(struct scans *scans, const struct block *block,
-                         const struct new_block *new)
+/* The source keeps the ports that it has used since before @scan_ns. */
+static struct event event_for_block(const struct scans *scans, const struct block *block,
+                                    bool enforces, int64_t scan_ns, int64_t now_ns)
 {
-	struct event event =
-		event_of_block(block, new->seconds, &scans->policy->config->block.public_ports);
+	struct event event = event_of_block(block, (block->until_ns - now_ns) / SECOND_NS);
+	struct ports known_ports = { 0 };
 
-	event.type = new->observed ? EVENT_WOULD_BLOCK : EVENT_BLOCK;
-	event.sighting = new->sighting;
-	event.sighting.shared = false;
-	memcpy(event.block.members, new->members, sizeof(new->members));
-	log_event(scans->log, &event);
+	event.type = enforces ? EVENT_BLOCK : EVENT_WOULD_BLOCK;
+	known_clients_list(scans->known, block->source, scan_ns, &known_ports);
+	event_list_open_ports(&event.block, &known_ports,
+	                      &scans->policy->config->block.public_ports);
+	return event;
+}
+
+static int64_t began_ns(const struct verdict *verdict)
+{
+	return verdict->began_ns + VERDICT_SLACK_NS;
 }
 
 static enum origin origin_of(const struct verdict *verdict)
@@ -77,26 +80,15 @@ static void apply(struct scans *scans, struct block_request *request, int64_t no
 			store_note(scans->store, change->block.source);
 }
 
-/* NFQUEUE holds a scanner's packets until its block is in force, with the ports that it keeps. */
-static void settle(struct scans *scans)
+static void report_block(struct scans *scans, const struct block *block, const struct event *cause,
+                         bool enforces, int64_t now_ns)
 {
-	uint64_t ticket = scans->kept.waiting.count ? scans->before_waiting : scans->taken;
+	struct event event =
+		event_for_block(scans, block, enforces, began_ns(&cause->scan), now_ns);
 
-	queue_settle(scans->queue, scans->kept.job.running ? scans->before_found : ticket);
-}
-
-static void await_ports(struct scans *scans, const struct block_change *change,
-                        const struct event *event, int64_t now_ns)
-{
-	const struct verdict *verdict = &event->scan;
-	struct new_block new = { change->block, (change->block.until_ns - now_ns) / SECOND_NS,
-		                 MAX(verdict->began_ns + VERDICT_SLACK_NS,
-		                     now_ns - SETTLED_SESSION_NS),
-		                 !policy_enforces(scans->policy, verdict), event->sighting };
-
-	scans_report_early(scans, &change->before);
-	if (kept_ports_add(&scans->kept, &new))
-		report_block(scans, &new.block, &new);
+	event.sighting = cause->sighting;
+	event.sighting.shared = false;
+	log_event(scans->log, &event);
 }
 
 /* Nothing else ends the blocks that are only observed, and only the next verdict could tell. */
@@ -139,8 +131,12 @@ static void take_verdicts(struct scans *scans, size_t count, enum origin origin,
 
 		*end = (struct choice){ verdict, seconds && !request_add(&request, change) };
 		refused += seconds && !end->requested;
+		if (end->requested)
+			known_clients_prepare(scans->known, verdict->source,
+			                      enforces ? began_ns(verdict) : NEVER_NS);
 		end++;
 	}
+	known_clients_send_prepared(scans->known);
 	(enforces ? apply : apply_observed)(scans, &request, now_ns);
 	for (const struct choice *choice = chosen; choice < end; choice++) {
 		const struct block_change *change =
@@ -156,7 +152,7 @@ static void take_verdicts(struct scans *scans, size_t count, enum origin origin,
 
 		report_verdict(scans, &event, enforces && changed);
 		if (changed)
-			await_ports(scans, change, &event, now_ns);
+			report_block(scans, &change->block, &event, enforces, now_ns);
 	}
 	scans->refused += enforces && origin == ORIGIN_SCAN ? refused : 0;
 	array_free(&request.changes);
@@ -165,17 +161,23 @@ static void take_verdicts(struct scans *scans, size_t count, enum origin origin,
 void scans_report_for_fleet(struct scans *scans, const struct block_change *change, bool observed,
                             int64_t now_ns)
 {
-	struct new_block new = { change->block, (change->block.until_ns - now_ns) / SECOND_NS,
-		                 now_ns, observed };
+	struct event event = event_for_block(scans, &change->block, !observed, NEVER_NS, now_ns);
 
-	snprintf(new.members, sizeof(new.members), "%.*s", (int)strcspn(change->reason, "\n"),
-	         change->reason);
-	if (kept_ports_add(&scans->kept, &new))
-		report_block(scans, &new.block, &new);
+	snprintf(event.block.members, sizeof(event.block.members), "%.*s",
+	         (int)strcspn(change->reason, "\n"), change->reason);
+	log_event(scans->log, &event);
+}
+
+void scans_prepare_for_fleet(struct scans *scans, const struct block_request *request)
+{
+	ARRAY_FOR_EACH(change, &request->changes)
+		known_clients_prepare(scans->known, change->block.source, NEVER_NS);
+	known_clients_send_prepared(scans->known);
 }
 
 void scans_observe_for_fleet(struct scans *scans, struct block_request *request, int64_t now_ns)
 {
+	scans_prepare_for_fleet(scans, request);
 	apply_observed(scans, request, now_ns);
 	ARRAY_FOR_EACH(change, &request->changes)
 		if (change->changed)
@@ -196,8 +198,6 @@ size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 
 	if (!count)
 		return 0;
-	if (!scans->kept.waiting.count)
-		scans->before_waiting = scans->taken;
 	scans->taken += count;
 	for (int enforces = 1; enforces >= 0; enforces--) {
 		take_verdicts(scans, count, ORIGIN_SCAN, enforces, now_ns);
@@ -207,76 +207,20 @@ size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 	     verdict++)
 		if (verdict->type == VERDICT_ANSWERED)
 			take_answer(scans, verdict);
-	settle(scans);
+	/* NFQUEUE holds a scanner's packets until its block is in force. */
+	queue_settle(scans->queue, scans->taken);
 	return count;
-}
-
-/* A block that has been lifted or replaced since is reported all the same, if that is still due. */
-static void take_ports(struct scans *scans, int64_t now_ns)
-{
-	struct block_request request = { ORIGIN_SCAN };
-
-	if (scans->kept.status)
-		log_message(scans->log, EVENT_ERROR, "%s", scans->kept.error.text);
-	ARRAY_FOR_EACH(new, &scans->kept.found)
-		if (!new->withdrawn &&new->block.kept_count && !new->observed)
-			request_add(&request,
-			            (struct block_change){ CHANGE_KEEP_PORTS, new->block });
-	apply(scans, &request, now_ns);
-	ARRAY_FOR_EACH(new, &scans->kept.found) {
-		const struct block *block = blocks_find(&scans->blocks->table, new->block.source);
-
-		if (!new->withdrawn)
-			report_block(scans,
-			             block && block->until_ns == new->block.until_ns ? block
-			                                                             : &new->block,
-			             new);
-	}
-	array_free(&request.changes);
-	array_free(&scans->kept.found);
-	settle(scans);
-}
-
-static void start_finding_ports(struct scans *scans)
-{
-	scans->before_found = scans->before_waiting;
-	kept_ports_start(&scans->kept);
 }
 
 int64_t scans_advance(struct scans *scans, int64_t now_ns)
 {
-	struct job *job = &scans->kept.job;
-
-	if (job_poll(job))
-		take_ports(scans, now_ns);
-	if (!job->running && scans->kept.waiting.count && now_ns >= job->rested_ns)
-		start_finding_ports(scans);
 	if (now_ns >= suspect_count_due_ns(&scans->suspects))
 		suspect_count_tell(&scans->suspects, now_ns, log_event, scans->log);
-	int64_t count_ns = suspect_count_due_ns(&scans->suspects);
-
-	return job->running || !scans->kept.waiting.count ? count_ns
-	                                                  : MIN(count_ns, job->rested_ns);
-}
-
-void scans_report_early(struct scans *scans, const struct block *block)
-{
-	const struct new_block *new = block->until_ns && block->origin != ORIGIN_COMMAND
-	                                      ? kept_ports_withdraw(&scans->kept, block->source)
-	                                      : NULL;
-
-	if (new)
-		report_block(scans, block, new);
+	return suspect_count_due_ns(&scans->suspects);
 }
 
 void scans_finish(struct scans *scans)
 {
 	while (scans_take(scans, SIZE_MAX, clock_steady_ns()))
 		;
-	while (scans->kept.job.running || scans->kept.waiting.count) {
-		if (job_wait(&scans->kept.job))
-			take_ports(scans, clock_steady_ns());
-		else
-			start_finding_ports(scans);
-	}
 }

@@ -5,7 +5,7 @@
 #include "events/suspect_count.h"
 #include "events/top.h"
 #include "pipeline/exposures.h"
-#include "pipeline/kept_ports.h"
+#include "pipeline/known_clients.h"
 #include "pipeline/verdict_queue.h"
 #include "policy/blocking.h"
 #include "state/store.h"
@@ -18,7 +18,7 @@ struct scans {
 	struct store *store;
 	struct log *log;
 	struct exposures *exposures;
-	struct kept_ports kept;
+	struct known_clients *known;
 
 	struct blocks observed; /* what would be blocked in observe mode; it has no kernel */
 	uint64_t refused;       /* blocks for scans that the cap or the kernel did not allow */
@@ -26,25 +26,21 @@ struct scans {
 	struct zone_counts zone_counts[MAX_ZONES + 1];
 	struct suspect_count suspects;
 
-	/* Tickets of the queue: the last taken, and the last before those whose ports are awaited.
-	 */
-	uint64_t taken, before_waiting, before_found;
+	uint64_t taken; /* the last ticket of the queue */
 	struct verdict batch[REQUEST_SLICE];
 };
 
 /* Takes what the queue has, up to @most verdicts and a batch, and returns how many. */
 size_t scans_take(struct scans *scans, size_t most, int64_t now_ns);
 
-/* A block by the fleet keeps its ports, and is then reported, as a scan's is. */
+/* A block by the fleet leaves known clients their ports, and is reported, as a scan's is. */
+void scans_prepare_for_fleet(struct scans *scans, const struct block_request *request);
 void scans_report_for_fleet(struct scans *scans, const struct block_change *change, bool observed,
                             int64_t now_ns);
 void scans_observe_for_fleet(struct scans *scans, struct block_request *request, int64_t now_ns);
 
-/* Gives new blocks their kept ports, and reports them. Returns when to call it again. */
+/* Sums up the suspects when that is due. Returns when to call it again. */
 int64_t scans_advance(struct scans *scans, int64_t now_ns);
 
-/* A scan's @block has ended or been replaced. If it is not reported yet, that is done now. */
-void scans_report_early(struct scans *scans, const struct block *block);
-
-/* Waits until all that is queued is blocked and reported. */
+/* Blocks and reports all that is queued. */
 void scans_finish(struct scans *scans);

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from net.network import (CLOSED, GATEWAY, GATEWAY6, HOST, HOST6, INSIDE, INSIDE6, RESOLVER,
-                         RESOLVER6, SCANNER, host_for)
+from net.network import (CLOSED, GATEWAY, GATEWAY6, HOST, HOST6, INSIDE, INSIDE6, PUBLIC_PORTS,
+                         RESOLVER, RESOLVER6, SCANNER, host_for)
 from tools.packets import syns, tcp
 
 BOTH_FAMILIES = pytest.mark.parametrize("victim", ["198.51.100.9", "2001:db8:9::9"])
@@ -155,7 +155,7 @@ def test_forged_syn_is_not_a_login(net, daemon):
 def test_customer_keeps_the_public_ports(net, daemon, victim):
     http, https, quic = net.host.listen(80), net.host.listen(443), net.host.bind_udp(443)
 
-    assert daemon.provoke(victim)["open_ports"] == [80, 443]
+    assert daemon.provoke(victim)["open_ports"] == PUBLIC_PORTS
     net.connect(victim, http)
     net.connect(victim, https)
     net.exchange(net.outside.bind_udp(address=victim), quic)

@@ -209,15 +209,18 @@ TEST(a_scan_reads_the_same_in_syslog_and_json)
 
 TEST(a_block_names_its_open_ports_once_each)
 {
-	struct block block = { prefix("203.0.113.1"), .offences = 2, .kept_count = 2,
-		               .kept_ports = { 22, 80 } };
-	struct ports public = { 0 };
+	struct block block = { prefix("203.0.113.1"), .offences = 2 };
+	struct event event = event_of_block(&block, 1200);
+	struct ports known = { 0 }, public = { 0 };
 
 	for (uint16_t port = 80; port <= 85; port++)
 		if (port != 82)
 			ports_add(&public, port);
+	ports_add(&known, 22);
+	ports_add(&known, 80);
+	event_list_open_ports(&event.block, &known, &public);
 	assert_lines(
-		event_of_block(&block, 1200, &public),
+		event,
 		"block source=203.0.113.1 seconds=1200 reason=scan offences=2 open_ports=22,80,81,83-85",
 		"{\"time\":\"1970-01-01T00:00:01.500Z\",\"event\":\"block\",\"source\":\"203.0.113.1\","
 		"\"seconds\":1200,\"reason\":\"scan\",\"offences\":2,\"open_ports\":[22,80,81,\"83-85\"]}");

@@ -1,0 +1,361 @@
+#include "pipeline/known_clients.h"
+
+#include <netinet/in.h>
+
+#include "firewall/used_sets.h"
+#include "known/saved.h"
+#include "sys/clock.h"
+
+/* Nobody is woken for it: it goes with the monitor's seconds. */
+#define READ_GAP_NS (900 * MILLISECOND_NS)
+
+/* Each transaction makes nft start its listing again. Only a block cannot wait. */
+#define SEND_GAP_NS (10 * SECOND_NS)
+#define SEND_BURST 16
+#define SEND_SLICE 512
+
+#define WALK_GAP_NS HOUR_NS
+
+/* How long the date must have run evenly before anything is deleted by it. */
+#define DATE_TRUSTED_AFTER_NS HOUR_NS
+#define DATE_STEP_NS (2 * SECOND_NS)
+
+static int64_t remember_ns(const struct known_clients *known)
+{
+	return known->config->block.remember_s * SECOND_NS;
+}
+
+static struct element element_of(const struct known_clients *known,
+                                 const struct known_client *client)
+{
+	bool is_known = known_find(&known->table, client);
+
+	/* With no timeout to renew, adding it is enough whether or not it is there. */
+	return (struct element){ .set = addr_is_v4(client->source.addr) ? SET_known4 : SET_known6,
+		                 .address = client->source.addr,
+		                 .protocol = client->protocol,
+		                 .port = client->port,
+		                 .absent = is_known,
+		                 .until_ns = is_known ? NEVER_NS : 0 };
+}
+
+/* A back end's copy takes no transaction, and is changed at once. */
+static void queue_for_kernel(void *context, const struct known_client *client)
+{
+	struct known_clients *known = context;
+
+	if (!known->sets)
+		return;
+	if (sets_are_observed(known->sets))
+		sets_tell_observer(known->sets, (struct element[]){ element_of(known, client) }, 1);
+	if (array_add(&known->unsent, *client))
+		error_system(&known->trouble, -ENOMEM,
+		             "cannot send the known clients to the kernel");
+}
+
+static void note_change(void *context, const struct known_client *client)
+{
+	struct known_clients *known = context;
+	FILE *out = journal_more(&known->journal);
+
+	if (out)
+		known_write(out, client);
+	queue_for_kernel(known, client);
+}
+
+/* Sends the last @count that wait, as the table has them now. */
+static void send_last(struct known_clients *known, size_t count)
+{
+	struct elements changes = { 0 };
+	size_t unique = 0;
+
+	while (count--)
+		if (array_add(&changes,
+		              element_of(known, &known->unsent.items[--known->unsent.count])))
+			error_system(&known->trouble, -ENOMEM,
+			             "cannot send the known clients to the kernel");
+	elements_sort(&changes);
+	ARRAY_FOR_EACH(change, &changes)
+		if (!unique || element_compare(&changes.items[unique - 1], change))
+			changes.items[unique++] = *change;
+	sets_commit(known->sets, changes.items, unique, &known->trouble);
+	array_free(&changes);
+}
+
+static void send_slice(struct known_clients *known)
+{
+	send_last(known, MIN(known->unsent.count, SEND_SLICE));
+	known->is_sending = known->unsent.count && !*known->trouble.text;
+	if (!known->is_sending)
+		array_free(&known->unsent);
+}
+
+static void refill_sets(struct known_clients *known)
+{
+	known->unsent.count = 0;
+	known->trouble = (struct error){ "" };
+	known_walk(&known->table, queue_for_kernel, known);
+	sets_flush(known->sets, SET_known4, &known->trouble);
+	sets_flush(known->sets, SET_known6, &known->trouble);
+	send_slice(known);
+}
+
+/* An IPv6 host keeps changing its address within its /64. Only neighbours are told apart. */
+static struct known_client client_of(const struct known_clients *known,
+                                     const struct session *session)
+{
+	struct probe probe = { .source = session->client, .destination = session->dialled };
+
+	site_locate(known->host->site, &probe);
+	bool is_whole = addr_is_v4(session->client) || probe.on_link;
+
+	return (struct known_client){ .source =
+		                              prefix_of(session->client, is_whole ? ADDR_BITS : 64),
+		                      .protocol = session->protocol,
+		                      .port = session->port };
+}
+
+static bool is_blocked_for_probes(const struct known_clients *known, struct prefix source)
+{
+	const struct block *block = blocks_find(known->blocks, source);
+
+	return block && block->until_ns &&
+	       (block->origin == ORIGIN_SCAN || block->origin == ORIGIN_SUSPECT);
+}
+
+/* A blocked scanner gains no port: it may have reached it just before the block. */
+static bool may_become_known(const struct known_clients *known, struct addr client)
+{
+	return !is_blocked_for_probes(known, prefix_of(client, ADDR_BITS)) &&
+	       (addr_is_v4(client) || !is_blocked_for_probes(known, prefix_of(client, 64)));
+}
+
+/* Conntrack is asked for @session's age if it @lacks_age, since a scan takes less than a tick. */
+static void learn(struct known_clients *known, struct session *session, int64_t used_ns,
+                  bool lacks_age)
+{
+	struct known_client use = client_of(known, session);
+
+	use.last_s = (used_ns + known->wall_lead_ns) / SECOND_NS;
+	use.first_ns = used_ns;
+	if (use.last_s < known->table.horizon_s)
+		return;
+	if (!known_find(&known->table, &use)) {
+		if (!may_become_known(known, session->client))
+			return;
+		if (lacks_age)
+			sessions_ask_age(sets_socket(known->sets), session);
+		/* One that is much younger than its note is another flow between the same ports. */
+		if (session->opened_ns != INT64_MIN && session->opened_ns < used_ns + SECOND_NS)
+			use.first_ns = session->opened_ns;
+		known->newest_ns = used_ns;
+		known->walk_ns = MIN(known->walk_ns, used_ns + KNOWN_SETTLING_NS);
+	}
+	known_use(&known->table, &use);
+}
+
+static void take_note(void *known, struct session *session, int64_t noted_ns)
+{
+	learn(known, session, noted_ns, true);
+}
+
+void known_clients_adopt(struct known_clients *known, struct prefix source, uint16_t port)
+{
+	struct known_client client = client_of(
+		known,
+		&(struct session){ .client = source.addr, .protocol = IPPROTO_TCP, .port = port });
+
+	client.source = source.length == 64 ? source : client.source;
+	client.days = 1;
+	client.last_s = clock_wall_ns() / SECOND_NS;
+	known_merge(&known->table, &client);
+}
+
+static void expire(struct known_clients *known, int64_t now_ns)
+{
+	int64_t wall_ns = clock_wall_ns(), lead_ns = wall_ns - clock_steady_ns();
+	int64_t span_ns = remember_ns(known);
+
+	if (llabs(lead_ns - known->wall_lead_ns) > DATE_STEP_NS)
+		known->lead_since_ns = now_ns;
+	known->wall_lead_ns = lead_ns;
+	known_expire(&known->table, span_ns ? (wall_ns - span_ns) / SECOND_NS : INT64_MAX,
+	             now_ns - known->lead_since_ns >= MIN(span_ns, DATE_TRUSTED_AFTER_NS));
+}
+
+void known_clients_refresh(struct known_clients *known)
+{
+	int64_t now_ns = clock_steady_ns();
+
+	known->read_ns = now_ns + READ_GAP_NS;
+	expire(known, now_ns);
+	if (known->sets && remember_ns(known))
+		used_sets_read(sets_socket(known->sets), take_note, known);
+}
+
+static bool anybody(void *context, struct addr client)
+{
+	(void)context, (void)client;
+	return true;
+}
+
+static void collect(void *context, const struct session *session)
+{
+	struct known_clients *known = context;
+
+	if (!ports_has(&known->public_ports, session->port) &&
+	    known->open.count < KNOWN_MAX_TCP + KNOWN_MAX_UDP)
+		array_add(&known->open, *session);
+}
+
+static void walk(void *context)
+{
+	struct known_clients *known = context;
+
+	known->status = sessions_walk(
+		&(struct session_visitor){ anybody, collect, known, .with_udp = true },
+		&known->error);
+}
+
+static void start_walk(struct known_clients *known, int64_t now_ns)
+{
+	bool has_unsettled = known->newest_ns && now_ns < known->newest_ns + KNOWN_SETTLING_NS;
+
+	known->walk_ns = now_ns + MIN(has_unsettled ? KNOWN_SETTLING_NS : WALK_GAP_NS,
+	                              remember_ns(known) / 2);
+	known->public_ports = known->config->block.public_ports;
+	job_start(&known->job, walk, known);
+}
+
+/* As in nft/known.nft: not this host's own, and not what a local source sends by the default route.
+ */
+static bool is_to_a_service(const struct site *site, const struct session *session)
+{
+	static const struct prefix loopback = { { 0, UINT64_C(0xffff7f) << 24 }, 104 };
+	struct prefix client = prefix_of(session->client, ADDR_BITS);
+	struct prefix server = prefix_of(session->server, ADDR_BITS);
+
+	if (prefix_set_cover(&site->own, client) || prefix_covers(loopback, client))
+		return false;
+	return !session->server_port || !prefix_set_cover(&site->networks, client) ||
+	       prefix_set_cover(&site->networks, server) || prefix_set_cover(&site->own, server);
+}
+
+static void take_walk(struct known_clients *known)
+{
+	int64_t now_ns = clock_steady_ns();
+
+	if (known->status)
+		log_message(known->log, EVENT_ERROR, "%s", known->error.text);
+	ARRAY_FOR_EACH(session, &known->open)
+		if (is_to_a_service(known->host->site, session))
+			learn(known, session, now_ns, false);
+	array_free(&known->open);
+}
+
+void known_clients_open(struct known_clients *known, int run_directory)
+{
+	known->journal = (struct journal){ &known_format, &known->table, run_directory, known->log,
+		                           known->job };
+	journal_open(&known->journal);
+	known->table.changed = note_change;
+	known->table.context = known;
+	known_clients_refresh(known);
+}
+
+void known_clients_restore(struct known_clients *known, struct sets *sets)
+{
+	if (!sets)
+		return;
+	/* The rules have noted nothing meanwhile. The first verdicts must not overtake the walk. */
+	known->walk_ns = 0;
+	if (!known->sets && remember_ns(known)) {
+		start_walk(known, clock_steady_ns());
+		job_wait(&known->job);
+		take_walk(known);
+	}
+	known->sets = sets;
+	refill_sets(known);
+}
+
+/* Appended lines have neither the latest uses, nor are they rid of what has been forgotten. */
+static void request_rewrite(struct known_clients *known)
+{
+	if (known->journal.whole_bytes)
+		journal_request_whole(&known->journal);
+}
+
+void known_clients_close(struct known_clients *known)
+{
+	if (!known->config)
+		return;
+	if (job_wait(&known->job))
+		take_walk(known);
+	known_clients_refresh(known);
+	request_rewrite(known);
+	journal_close(&known->journal);
+	known_free(&known->table);
+	array_free(&known->unsent);
+}
+
+int64_t known_clients_advance(struct known_clients *known, int64_t now_ns)
+{
+	int64_t span_ns = remember_ns(known);
+
+	if (job_poll(&known->job))
+		take_walk(known);
+	/* A shorter setting takes effect at once. */
+	known->walk_ns = MIN(known->walk_ns, now_ns + span_ns / 2);
+	if (span_ns && !known->job.running && now_ns >= MAX(known->walk_ns, known->job.rested_ns))
+		start_walk(known, now_ns);
+	if (now_ns >= known->read_ns)
+		known_clients_refresh(known);
+	if (now_ns >= known->rewritten_ns + MIN(span_ns, DAY_NS) &&
+	    (span_ns || known->journal.more)) {
+		known->rewritten_ns = now_ns;
+		request_rewrite(known);
+	}
+	journal_advance(&known->journal, now_ns);
+	if (known->is_sending)
+		send_slice(known);
+	else if ((known->unsent.count || *known->trouble.text) &&
+	         bucket_take(&known->pace, now_ns, SEND_GAP_NS, SEND_BURST))
+		(*known->trouble.text ? refill_sets : send_slice)(known);
+	return known->is_sending ? now_ns : NEVER_NS;
+}
+
+void known_clients_prepare(struct known_clients *known, struct prefix source, int64_t began_ns)
+{
+	if (!known->is_preparing) {
+		known_clients_refresh(known);
+		known->can_wait = known->unsent.count;
+		known->is_preparing = true;
+	}
+	known_forget_since(&known->table, source, began_ns);
+	/* Any of them may be among those that wait. */
+	if (known->can_wait)
+		KNOWN_FOR_EACH(client, &known->table, source)
+	queue_for_kernel(known, client);
+}
+
+void known_clients_send_prepared(struct known_clients *known)
+{
+	if (known->is_preparing && known->unsent.count > known->can_wait)
+		send_last(known, known->unsent.count - known->can_wait);
+	known->is_preparing = false;
+}
+
+void known_clients_list(const struct known_clients *known, struct prefix source, int64_t began_ns,
+                        struct ports *ports)
+{
+	KNOWN_FOR_EACH(client, &known->table, source)
+	if (client->first_ns < began_ns)
+		ports_add(ports, client->port);
+}
+
+const char *known_clients_trouble(const struct known_clients *known)
+{
+	if (*known->trouble.text)
+		return known->trouble.text;
+	return *known->journal.trouble.text ? known->journal.trouble.text : NULL;
+}

@@ -1,0 +1,455 @@
+"""A blocked source keeps the ports that it has really used, and gains none by scanning."""
+
+import json
+import re
+import shutil
+import time
+import zlib
+
+import pytest
+
+from net.clock import FalseClock
+from net.flooding import EVERYWHERE
+from net.marks import heavy, long, once, one_backend
+from net.network import (BYSTANDER, HOST, HOST6, INSIDE, INSIDE6, NEIGHBOUR6, PUBLIC_PORTS,
+                         SCANNER)
+from tools.packets import connects, tcp, udp
+from tools.program import installed_paths, wait_for
+
+ADMIN, ADMIN6 = "203.0.113.9", "2001:db8:9::9"
+BOTH_FAMILIES = pytest.mark.parametrize("client", [ADMIN, ADMIN6])
+no_firewall = pytest.mark.firewalls("none")
+DAY_S, MAX_TCP = 86400, 65536
+CLIENTS = installed_paths()["State"] / "clients"
+
+
+def known_ports(daemon, source):
+    return json.loads(daemon.command("why", "--json", source).stdout)["known_ports"]
+
+
+def frame(daemon, source):
+    """Gets it blocked, and returns the ports that it keeps beside the public ones."""
+    block = daemon.provoke(source, ports=range(601, 631))
+    return [port for port in block["open_ports"] if port not in PUBLIC_PORTS]
+
+
+def begin_scan(net, daemon, source):
+    net.outside.send(connects(source, HOST, [701, 702, 703]))
+    daemon.expect("suspect", source=source)
+    time.sleep(0.002)
+
+
+def sealed(line):
+    return f"{line} {zlib.crc32(line.encode()):08x}\n"
+
+
+def clients_file(lines):
+    return "scanward-clients 1\n" + "".join(map(sealed, [*lines, "end"]))
+
+
+def udp_is_shut_out(net, source, server):
+    """Whether a bystander's datagram, which was sent later, is the first to arrive."""
+    for sender in source, BYSTANDER:
+        net.outside.bind_udp(address=sender).sendto(sender.encode(), (HOST, server.getsockname()[1]))
+    return server.recv(64) == BYSTANDER.encode()
+
+
+# Who becomes known
+
+@pytest.mark.smoke
+@BOTH_FAMILIES
+def test_administrator_who_logged_in_three_weeks_ago(net, scanward, client):
+    ssh, database = net.host.listen(22), net.host.listen(8000)
+    clock = FalseClock(net.host)
+    daemon = scanward.start(under=clock.command)
+    net.connect(client, ssh).close()
+    daemon.stop()
+    daemon.reboot()
+    clock.set(21 * DAY_S)
+    daemon.start(under=clock.command)
+
+    assert frame(daemon, client) == known_ports(daemon, client) == [22]
+    assert net.is_shut_out(client, database)
+    net.connect(client, ssh)
+    assert "known client of port 22/tcp: seen on 2 days" in daemon.command("why", client).stdout
+
+
+@pytest.mark.firewalls("nat")
+def test_published_and_routed_ports_count_as_they_were_dialled(net, daemon):
+    web, ssh = net.inside.listen(443), net.inside.listen(22)
+    net.connect(ADMIN, web, HOST, 8443).close()
+    net.connect(ADMIN6, ssh, INSIDE6[0]).close()
+
+    assert (frame(daemon, ADMIN), frame(daemon, ADMIN6)) == ([8443], [22])
+    net.connect(ADMIN, web, HOST, 8443)
+    net.connect(ADMIN6, ssh, INSIDE6[5])
+    assert net.is_shut_out(ADMIN, ssh, INSIDE[0])
+
+
+@one_backend
+@pytest.mark.firewalls("drop", "none")
+def test_idle_connections_that_are_older_than_the_daemon_count(net, scanward):
+    ssh = net.host.listen(22)
+    for client in ADMIN, ADMIN6:
+        net.connect(client, ssh)
+    net.connect(HOST, net.outside.listen(8000), SCANNER)
+    daemon = scanward.start()
+
+    assert frame(daemon, ADMIN) == frame(daemon, ADMIN6) == [22]
+    assert known_ports(daemon, "0.0.0.0/0") == [22]
+
+
+@BOTH_FAMILIES
+def test_idle_tunnel_that_conntrack_has_forgotten(net, daemon, client):
+    tunnel, peer = net.host.bind_udp(5060), net.outside.bind_udp(address=client)
+    for _ in range(2):
+        net.exchange(peer, tunnel)
+    net.host.forget_flows()
+
+    assert frame(daemon, client) == [5060]
+    net.exchange(peer, tunnel)
+    assert net.is_shut_out(client, net.host.listen(5060))
+
+
+@once
+def test_old_flows_go_on_and_new_ones_need_a_known_port(net, daemon):
+    sip, calls = net.host.listen(5060), net.host.bind_udp(5060)
+    phone = net.outside.bind_udp(address=SCANNER)
+    session = net.connect(SCANNER, sip)
+    net.exchange(phone, calls)
+    assert frame(daemon, SCANNER) == [5060]
+
+    session.talk()
+    net.exchange(phone, calls)
+    net.connect(SCANNER, sip)
+    net.connect(SCANNER, net.host.listen(443))
+    assert net.is_shut_out(SCANNER, net.host.listen(22))
+    assert "5060/udp" not in daemon.command("why", SCANNER).stdout
+    assert udp_is_shut_out(net, SCANNER, calls)
+
+
+@once
+@one_backend
+def test_ipv6_client_is_its_64_unless_it_is_a_neighbour(net, daemon):
+    ssh = net.host.listen(22)
+    net.connect("2001:db8:9::1", ssh).close()
+    net.connect("2001:db8::53", ssh).close()
+
+    assert (frame(daemon, ADMIN6), frame(daemon, NEIGHBOUR6)) == ([22], [])
+    net.connect(ADMIN6, ssh)
+    assert net.is_shut_out(NEIGHBOUR6, ssh)
+
+
+@once
+def test_login_with_a_syn_cookie_counts(net, scanward):
+    ssh = net.host.listen(22)
+    daemon = scanward.start("synguard.mode=protect", "synguard.ports=22", "synguard.rate=20")
+    with net.flooding("--source", EVERYWHERE, "--port", 22, "--rate", 3000):
+        wait_for(lambda: daemon.counter("cookies_sent"), "cookies")
+        net.accept_xdp_frames()
+        net.connect(ADMIN, ssh).close()
+        assert known_ports(daemon, "0.0.0.0/0") == known_ports(daemon, ADMIN) == [22]
+
+
+# Who does not
+
+@one_backend
+@pytest.mark.firewalls("drop", "none")
+def test_forged_packets_make_no_known_client(net, daemon):
+    net.host.listen(22), net.inside.listen(22), net.host.bind_udp(5060)
+    forged = "240.0.0.9"
+    for target in HOST, INSIDE[0]:
+        net.outside.send([tcp(forged, target, 22),
+                          *(tcp(forged, target, 22, flags, seq=1001, ack=12345)
+                            for flags in ("A", "PA", "A", "FA")),
+                          *[tcp(forged, target, 22, "A", sport=40001, ack=1)] * 3,
+                          *[udp(forged, target, 5060, data=b"?")] * 3])
+    net.connect(ADMIN, net.host.listen(8000))
+    assert known_ports(daemon, "0.0.0.0/0") == [8000]
+
+
+@once
+@one_backend
+def test_nothing_is_kept_of_public_ports_or_of_what_leaves(net, scanward):
+    far = net.outside.listen(22)
+    net.connect(INSIDE[1], far, SCANNER)
+    daemon = scanward.start()
+    net.connect(ADMIN, net.host.listen(443))
+    net.connect(INSIDE[0], far, SCANNER)
+    net.connect(HOST, far, SCANNER)
+    net.connect(HOST, net.host.listen(8000), HOST)
+    assert known_ports(daemon, "0.0.0.0/0") == []
+
+
+@once
+@pytest.mark.parametrize("learned", [False, True], ids=["at once", "slowly"])
+def test_port_that_a_scan_has_found_is_not_kept(net, daemon, learned):
+    ssh, found = net.host.listen(22), net.host.listen(8000)
+    net.connect(SCANNER, ssh).close()
+    begin_scan(net, daemon, SCANNER)
+    session = net.connect(SCANNER, found)
+    if learned:
+        wait_for(lambda: "8000" in net.host.nft("list set inet scanward known4"), "the kernel")
+
+    assert frame(daemon, SCANNER) == [22]
+    session.talk()
+    assert known_ports(daemon, SCANNER) == [22] and net.is_shut_out(SCANNER, found)
+    daemon.stop()
+    assert known_ports(daemon.start(), SCANNER) == [22]
+
+
+@once
+@one_backend
+def test_session_that_outlasts_a_minute_is_no_part_of_a_scan(net, scanward):
+    """Or one forged packet a day would keep an administrator from ever being known."""
+    clock = FalseClock(net.host, steady_too=True)
+    daemon = scanward.start(under=clock.command)
+    begin_scan(net, daemon, ADMIN)
+    net.connect(ADMIN, net.host.listen(22))
+    assert known_ports(daemon, ADMIN) == [22]
+    clock.set(DAY_S)
+    wait_for(lambda: "on 2 days" in daemon.command("why", ADMIN).stdout, "the idle session")
+    assert frame(daemon, ADMIN) == [22]
+
+
+@once
+@one_backend
+def test_block_by_hand_closes_known_ports_and_names_open_sessions(net, scanward):
+    ssh = net.host.listen(22)
+    daemon = scanward.start("block.allow=203.0.113.1")
+    session = net.connect(ADMIN, ssh)
+    net.connect("203.0.113.1", ssh)
+    net.connect("203.0.113.2", ssh).close()
+
+    for blocked in ADMIN, "203.0.113.0/24":
+        said = daemon.block(blocked).stdout
+        assert re.findall(r"(\S+) has an open session on port (\d+)", said) == [(ADMIN, "22")]
+    assert "session" not in daemon.block("198.51.100.7").stdout
+    session.talk()
+    assert net.is_shut_out(ADMIN, ssh)
+
+
+# Friends who fail
+
+@no_firewall
+def test_mail_peer_that_has_never_connected(net, daemon):
+    frame(daemon, SCANNER)
+    net.connect(SCANNER, net.host.listen(25))
+    net.connect(SCANNER, net.host.listen(53))
+    net.exchange(net.outside.bind_udp(address=SCANNER), net.host.bind_udp(53))
+
+
+@once
+@long
+@pytest.mark.skipif(not shutil.which("vsftpd"), reason="vsftpd is not installed")
+def test_passive_ftp_behind_a_firewall_that_drops_it(net, daemon):
+    net.host.write("/run/ftp/file", "text\n")
+    net.host.write("/run/vsftpd.conf", "\n".join([
+        "listen=YES", "anonymous_enable=YES", "no_anon_password=YES", "anon_root=/run/ftp",
+        "run_as_launching_user=YES", "isolate=NO", "isolate_network=NO", "seccomp_sandbox=NO",
+        "max_per_ip=0", "pasv_min_port=30000", "pasv_max_port=35000", ""]))
+    net.host.spawn("vsftpd", "/run/vsftpd.conf")
+    wait_for(lambda: ":21 " in net.host.run("ss", "-Hltn").stdout, "vsftpd")
+
+    for times in 12, 60:
+        log = net.outside.run(
+            "curl", "--verbose", "--silent", "--interface", ADMIN, "--connect-timeout", 2,
+            "--max-time", 2, "--parallel", *[f"ftp://{HOST}/file"] * times, check=False).stderr
+        assert "Entering Extended Passive Mode" in log
+        daemon.settle()
+        with net.dial(ADMIN, HOST, 21) as control:
+            assert control.recv(3) == b"220"
+    assert 21 in daemon.expect("block", source=ADMIN)["open_ports"]
+
+
+@no_firewall
+def test_cluster_member_keeps_its_port_on_every_host(net, daemon):
+    cluster = net.inside.listen(5701)
+    for host in INSIDE[:9]:
+        net.connect(ADMIN, cluster, host).close()
+        for port in 5702, 5703:
+            net.dial(ADMIN, host, port)
+    assert frame(daemon, ADMIN) == [5701]
+    for host in INSIDE[:10]:
+        net.connect(ADMIN, cluster, host)
+
+
+@pytest.mark.firewalls("nat")
+def test_peer_that_redials_stale_nat_ports(net, daemon):
+    def dial_out():
+        client = net.dial(INSIDE[0], ADMIN, 6881)
+        net.outside.adopt(peer.accept()[0]).sendall(b"?")
+        assert client.recv(1) == b"?"
+
+    peer = net.outside.listen(6881)
+    dial_out()
+    for port in range(32768, 61000, 700):
+        net.dial(ADMIN, HOST, port)
+    daemon.expect("block", source=ADMIN)
+    dial_out()
+
+
+@once
+def test_administrator_who_knocks(net, scanward):
+    ssh = net.host.listen(22)
+    daemon = scanward.start("block.suspects=yes")
+    net.connect(ADMIN, ssh).close()
+    for port in 100, 200, 300, 400:
+        net.dial(ADMIN, HOST, port)
+
+    assert 22 in daemon.expect("block", source=ADMIN, reason="suspect")["open_ports"]
+    net.connect(ADMIN, ssh)
+
+
+@no_firewall
+@pytest.mark.parametrize("guest, neighbour, router, far", [
+    (INSIDE[0], INSIDE[1], "10.0.0.1", SCANNER), (INSIDE6[0], INSIDE6[1], HOST6, ADMIN6)],
+    ids=["IPv4", "IPv6"])
+def test_guest_who_scans_the_router_keeps_the_internet(net, daemon, guest, neighbour, router, far):
+    net.inside.run("nmap", "-n", "-Pn", "-sT", "-F", "-e", "eth0", "-S", guest, "--max-retries=0",
+                   "--max-rtt-timeout=100ms", "--min-rate=500", *["-6"] * (":" in guest), router)
+    daemon.expect("block", source=guest)
+
+    panel = net.host.listen(8000)
+    with net.dial(guest, router, 8000) as refused:
+        net.connect(neighbour, panel, router)
+        with pytest.raises(OSError, match="not connected"):
+            refused.getpeername()
+    net.connect(guest, net.outside.listen(22), far)
+    net.exchange(net.inside.bind_udp(address=guest), net.outside.bind_udp(3478, far), far)
+    net.exchange(net.inside.bind_udp(address=guest), net.host.bind_udp(53, router), router)
+    client_port, server_port = (546, 547) if ":" in guest else (68, 67)
+    net.exchange(net.inside.bind_udp(client_port, guest), net.host.bind_udp(server_port, router),
+                 router)
+
+
+# For how long
+
+@once
+@one_backend
+def test_client_is_forgotten_but_not_by_a_wrong_date(net, scanward):
+    ssh, clock = net.host.listen(22), FalseClock(net.host)
+    daemon = scanward.start(under=clock.command)
+    net.connect(ADMIN, ssh).close()
+    daemon.stop()
+
+    clock.set(31 * DAY_S)
+    assert frame(daemon.start(under=clock.command), ADMIN) == []
+    assert net.is_shut_out(ADMIN, ssh)
+    daemon.stop()
+    daemon.start(under=clock.command)
+    clock.set(0)
+    assert known_ports(daemon, ADMIN) == [22]
+    net.connect(ADMIN, ssh)
+
+
+@once
+@one_backend
+def test_forgotten_client_leaves_the_disk_and_the_kernel(net, scanward):
+    def traces():
+        saved = net.host.path(CLIENTS)
+        return (saved.exists() and ADMIN in saved.read_text(),
+                ADMIN in net.host.nft("list set inet scanward known4"))
+
+    scanward.start("block.remember=4s")
+    net.connect(ADMIN, net.host.listen(22)).close()
+    wait_for(lambda: any(traces()), "the client to be known")
+    wait_for(lambda: not any(traces()), "the client to be forgotten", 30)
+
+
+@once
+@one_backend
+def test_remember_0_turns_them_off(net, daemon):
+    ssh = net.host.listen(22)
+    net.connect(ADMIN, ssh)
+    wait_for(net.host.path(CLIENTS).exists, "the file")
+    daemon.configure("[block]\nremember = 0\n")
+    daemon.command("reload")
+    net.connect(ADMIN, ssh)
+
+    assert frame(daemon, ADMIN) == []
+    assert net.is_shut_out(ADMIN, ssh)
+    wait_for(lambda: net.host.path(CLIENTS).read_text() == clients_file([]), "an empty file")
+
+
+@once
+def test_they_outlast_a_reload_a_flush_and_a_crash(net, daemon):
+    ssh = net.host.listen(22)
+    net.connect(ADMIN, ssh).close()
+    daemon.command("reload")
+    assert frame(daemon, ADMIN) == [22]
+    net.host.nft("flush ruleset")
+    daemon.expect("repaired")
+    net.connect(ADMIN, ssh).close()
+
+    net.connect(ADMIN6, ssh).close()
+    wait_for(lambda: net.host.path(CLIENTS).exists()
+             and "2001:db8:9::/64" in net.host.path(CLIENTS).read_text(), "the file")
+    daemon.kill()
+    daemon.reboot()
+    assert known_ports(daemon.start(), ADMIN) == frame(daemon, ADMIN6) == [22]
+
+
+@once
+@one_backend
+@pytest.mark.parametrize("old, new, complaint, ports", [
+    (" 21 ", " 23 ", "line 2 is damaged", [22]), (" 1\n", " 2\n", "version 2 is unknown", [])])
+def test_damaged_file_is_set_aside(net, scanward, old, new, complaint, ports):
+    text = clients_file(f"{ADMIN} tcp {port} 1 {int(time.time())}" for port in (21, 22))
+    net.host.write(CLIENTS, text.replace(old, new))
+    scanward.start().expect_message("error", complaint)
+    assert known_ports(scanward, ADMIN) == ports
+    scanward.stop()
+
+    assert net.host.path(f"{CLIENTS}.damaged").read_text() == text.replace(old, new)
+    assert known_ports(scanward.start(), ADMIN) == ports and not scanward.events("error")
+
+
+@once
+@one_backend
+def test_file_that_turns_up_later_is_merged(net, daemon):
+    net.host.write(CLIENTS, clients_file([f"{ADMIN} tcp 21 1 {int(time.time())}"]))
+    net.connect(ADMIN, net.host.listen(22)).close()
+    wait_for(lambda: known_ports(daemon, ADMIN) == [21, 22], "both")
+    daemon.stop()
+    assert known_ports(daemon.start(), ADMIN) == [21, 22]
+
+
+@once
+@one_backend
+def test_they_outlast_a_restart_while_the_disk_is_full(net, scanward):
+    net.host.make_private(CLIENTS.parent)
+    net.host.run("mount", "-t", "tmpfs", "-o", "size=512k", "tmpfs", CLIENTS.parent)
+    daemon = scanward.start()
+    net.host.run("dd", "if=/dev/zero", f"of={CLIENTS.parent}/filler", "bs=4k", check=False)
+    net.connect(ADMIN, net.host.listen(22)).close()
+
+    assert "No space left" in daemon.expect_message("error", str(CLIENTS))
+    assert str(CLIENTS) in daemon.command("status", check=False).stdout
+    daemon.stop()
+    assert known_ports(daemon.start(), ADMIN) == [22]
+
+
+@once
+@heavy
+@one_backend
+def test_regular_client_outlasts_a_flood_and_a_crowd(net, scanward, pytestconfig):
+    """All but the last of the crowd are in the file already, to save time."""
+    ssh, shop, clock = net.host.listen(22), net.host.listen(8001), FalseClock(net.host)
+    last_s = int(time.time()) + 3 * DAY_S
+    net.host.write(CLIENTS, clients_file(
+        f"198.18.{n >> 8}.{n & 255} tcp 8001 1 {last_s}" for n in range(MAX_TCP - 1)))
+    daemon = scanward.start(under=clock.command)
+    for day in range(3):
+        clock.set(day * DAY_S)
+        net.connect(ADMIN, ssh).close()
+        wait_for(lambda: f"on {day + 1} day" in daemon.command("why", ADMIN).stdout, "the login")
+    clock.set(4 * DAY_S)
+
+    net.flood(pytestconfig.getoption("flood_packets"), "--source", EVERYWHERE, "--port", 22)
+    for n in range(1000):
+        net.connect(f"2001:db8:8000:{n:x}::1", shop).close()
+    assert known_ports(daemon, "2001:db8:8000:3e7::1") == [8001]
+    assert known_ports(daemon, "198.18.0.0") == known_ports(daemon, EVERYWHERE) == []
+    assert frame(daemon, ADMIN) == [22]
+    net.connect(ADMIN, ssh)
