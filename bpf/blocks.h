@@ -37,12 +37,13 @@ static __always_inline bool in_elements(enum xdp_copy set4, const struct segment
 	return is_listed(&elements, &key, now_ns);
 }
 
-/* The same for the sets that have a third, of /64s. */
-static __always_inline bool in_elements_or_64(enum xdp_copy set4, const struct segment *segment,
-                                              uint16_t port, int64_t now_ns)
+/* The same, or else its /64 in @set_of_64s. */
+static __always_inline bool in_elements_or_64(enum xdp_copy set4, enum xdp_copy set_of_64s,
+                                              const struct segment *segment, uint16_t port,
+                                              int64_t now_ns)
 {
 	struct xdp_key key = { .port = port,
-		               .set = set4 + 2,
+		               .set = set_of_64s,
 		               .address.halves = { segment->source.halves[0] } };
 
 	return in_elements(set4, segment, port, now_ns) ||
@@ -57,9 +58,11 @@ static __always_inline bool is_blocked(const struct segment *segment, int64_t no
 		return true;
 	if (has_port(&settings.public_ports, segment->port))
 		return false;
+	/* Only nftables can tell what a local source sends by the default route. */
 	return in_ranges(COPY_feed4, segment, &segment->source, now_ns) ||
-	       (in_elements_or_64(COPY_blocked4, segment, 0, now_ns) &&
-	        !in_elements_or_64(COPY_kept4, segment, segment->port, now_ns));
+	       (in_elements_or_64(COPY_blocked4, COPY_blocked6_64, segment, 0, now_ns) &&
+	        !in_elements_or_64(COPY_known4, COPY_known6, segment, segment->port, now_ns) &&
+	        !in_ranges(COPY_xdp_nearby4, segment, &segment->source, now_ns));
 }
 
 static __always_inline bool blocks_refuse(const struct segment *segment, int64_t now_ns)

@@ -17,11 +17,11 @@ struct {
 	__type(value, struct xdp_interface);
 } interfaces SEC(".maps");
 
-/* Room for all blocks that can be in force, and for 32,768 kept ports. */
+/* Room for all blocks that can be in force, and for the known clients. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1 << 18);
+	__uint(max_entries, 3 << 17);
 	__type(key, struct xdp_key);
 	__type(value, int64_t);
 } elements SEC(".maps");

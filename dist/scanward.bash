@@ -44,7 +44,7 @@ _scanward()
 			capture.source_rate capture.total_rate capture.shed capture.group capture.workers
 			detect.threshold detect.ignore_ports detect.traps
 			block.mode block.time block.max_time block.allow block.suspects block.cloak
-			block.public_ports synguard.mode synguard.ports synguard.rate
+			block.public_ports block.remember synguard.mode synguard.ports synguard.rate
 			history.keep history.max_size history.asn_database
 			notify.events notify.command notify.webhook fleet.credentials fleet.quorum'
 		return

@@ -8,6 +8,7 @@ nft_templates = \
 	nft/inline.nft.in \
 	nft/inline_interfaces.nft.in \
 	nft/interfaces.nft.in \
+	nft/known.nft.in \
 	nft/nflog.nft.in \
 	nft/nfqueue.nft.in \
 	nft/packet.nft.in \
@@ -38,7 +39,7 @@ gen/nft_files.h: nft/embed nft/expand $(nft_templates)
 $(nodist_nft_DATA): nft/defaults.sed nft/expand
 
 # Joined, since nft looks for a relative include in the current directory. The order matters.
-nft_parts = nft/block.nft nft/synwatch.nft nft/prefilter.nft nft/nflog.nft nft/shed.nft
+nft_parts = nft/block.nft nft/known.nft nft/synwatch.nft nft/prefilter.nft nft/nflog.nft nft/shed.nft
 
 nft/scanward.nft: nft/scanward.head $(nft_parts)
 	$(AM_V_GEN)awk 'FNR == 1 && NR > 1 { print "" } 1' $(srcdir)/nft/scanward.head $(nft_parts) >$@.new && mv $@.new $@

@@ -19,6 +19,9 @@ s/${syn_rate}/1000/g
 s/${busy_syn_rate}/250/g
 s/${tcp_options}/ wscale 7 timestamp sack-perm/g
 
+# Seconds after which a known client is noted again.
+s/${renewal_s}/60/g
+
 # The elements of a set. The daemon fills the sets of ports in any case.
 s/${public_ports}//g
 s/${ignore_ports}//g

@@ -7,7 +7,6 @@
 #include "blocks/origin.h"
 
 #define BLOCK_HISTORY_NS (7 * DAY_NS)
-#define BLOCK_MAX_KEPT_PORTS 16
 
 struct block {
 	struct prefix source;
@@ -19,17 +18,12 @@ struct block {
 	int64_t forget_ns;
 	uint32_t offences;
 	uint8_t origin;
-	uint8_t kept_count;
-	uint16_t kept_ports[BLOCK_MAX_KEPT_PORTS];
 };
 
 struct block_list ARRAY_OF(struct block);
 
 /* Those that still count. @block may be NULL. */
 uint32_t block_offences(const struct block *block, int64_t now_ns);
-
-/* Keeps the lowest ports if there are too many: those are the services. */
-void block_keep_port(struct block *block, uint16_t port);
 
 /* Whether it is in force, and by hand. @block may be NULL. */
 static inline bool block_is_manual(const struct block *block)

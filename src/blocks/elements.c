@@ -43,7 +43,7 @@ int element_compare(const void *a, const void *b)
 
 struct prefix element_source(const struct element *element)
 {
-	bool wide = element->set == SET_blocked6_64 || element->set == SET_kept6_64;
+	bool wide = element->set == SET_blocked6_64;
 	struct prefix source = prefix_of(element->address, wide ? 64 : ADDR_BITS);
 
 	while (sets[element->set].key & KEY_RANGE &&
@@ -127,16 +127,7 @@ int elements_of_block(const struct block *block, struct elements *out)
 	struct element element = { main_set_of(block), .address = block->source.addr,
 		                   .until_ns = block->until_ns };
 
-	if (!block->until_ns || block_is_range(block))
-		return 0;
-	int status = array_add(out, element);
-
-	element.set = set_for(SET_kept4, block->source);
-	for (size_t i = 0; i < block->kept_count && !status; i++) {
-		element.port = block->kept_ports[i];
-		status = array_add(out, element);
-	}
-	return status;
+	return block->until_ns && !block_is_range(block) ? array_add(out, element) : 0;
 }
 
 /* All ranges of one table go into the same pair of sets. */
@@ -267,12 +258,7 @@ int64_t element_wanted_until(const struct block_table *table, const struct eleme
 {
 	const struct block *block = blocks_find(table, element_source(element));
 
-	if (!block || block_is_range(block))
+	if (!block || block_is_range(block) || element->set != main_set_of(block))
 		return 0;
-	if (element->set == main_set_of(block))
-		return block->until_ns;
-	for (size_t i = 0; i < block->kept_count && sets[element->set].key & KEY_PORT; i++)
-		if (block->kept_ports[i] == element->port)
-			return block->until_ns;
-	return 0;
+	return block->until_ns;
 }

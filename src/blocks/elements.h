@@ -13,44 +13,49 @@ enum set_key_flags {
 };
 
 /* X(name, what its key holds). The block sets come first. */
-#define SETS(X)                                   \
-	X(blocked4, KEY_V4)                       \
-	X(blocked6, KEY_V6)                       \
-	X(blocked6_64, KEY_V6)                    \
-	X(kept4, KEY_V4 | KEY_PORT)               \
-	X(kept6, KEY_V6 | KEY_PORT)               \
-	X(kept6_64, KEY_V6 | KEY_PORT)            \
-	X(banned4, KEY_V4)                        \
-	X(banned6, KEY_V6)                        \
-	X(banned4_nets, KEY_V4 | KEY_RANGE)       \
-	X(banned6_nets, KEY_V6 | KEY_RANGE)       \
-	X(feed4, KEY_V4 | KEY_RANGE)              \
-	X(feed6, KEY_V6 | KEY_RANGE)              \
-	X(spared4, KEY_V4 | KEY_RANGE)            \
-	X(spared6, KEY_V6 | KEY_RANGE)            \
-	X(links6, KEY_V6 | KEY_RANGE)             \
-	X(xdp_own4, KEY_V4 | KEY_RANGE)           \
-	X(xdp_own6, KEY_V6 | KEY_RANGE)           \
-	X(xdp_nearby4, KEY_V4 | KEY_RANGE)        \
-	X(xdp_nearby6, KEY_V6 | KEY_RANGE)        \
-	X(xdp_interfaces, 0)                      \
-	X(flooded, KEY_PORT)                      \
-	X(early_ports, KEY_PORT)                  \
-	X(cookie_ports, KEY_PORT)                 \
-	X(public_ports, KEY_PORT | KEY_RANGE)     \
-	X(ignore_ports, KEY_PORT | KEY_RANGE)     \
-	X(guarded, KEY_PORT | KEY_RANGE)          \
-	X(shed_ports, KEY_PORT | KEY_RANGE)       \
-	X(shed_other_ports, KEY_PORT | KEY_RANGE) \
-	X(xdp_published, KEY_PORT | KEY_RANGE)    \
-	X(uplinks, 0)                             \
-	X(wide_uplinks, 0)                        \
+#define SETS(X)                                     \
+	X(blocked4, KEY_V4)                         \
+	X(blocked6, KEY_V6)                         \
+	X(blocked6_64, KEY_V6)                      \
+	X(banned4, KEY_V4)                          \
+	X(banned6, KEY_V6)                          \
+	X(banned4_nets, KEY_V4 | KEY_RANGE)         \
+	X(banned6_nets, KEY_V6 | KEY_RANGE)         \
+	X(feed4, KEY_V4 | KEY_RANGE)                \
+	X(feed6, KEY_V6 | KEY_RANGE)                \
+	X(known4, KEY_V4 | KEY_PROTOCOL | KEY_PORT) \
+	X(known6, KEY_V6 | KEY_PROTOCOL | KEY_PORT) \
+	X(used_tcp4, 0)                             \
+	X(used_tcp6, 0)                             \
+	X(used_udp4, 0)                             \
+	X(used_udp6, 0)                             \
+	X(spared4, KEY_V4 | KEY_RANGE)              \
+	X(spared6, KEY_V6 | KEY_RANGE)              \
+	X(local4, KEY_V4 | KEY_RANGE)               \
+	X(local6, KEY_V6 | KEY_RANGE)               \
+	X(links6, KEY_V6 | KEY_RANGE)               \
+	X(xdp_own4, KEY_V4 | KEY_RANGE)             \
+	X(xdp_own6, KEY_V6 | KEY_RANGE)             \
+	X(xdp_nearby4, KEY_V4 | KEY_RANGE)          \
+	X(xdp_nearby6, KEY_V6 | KEY_RANGE)          \
+	X(xdp_interfaces, 0)                        \
+	X(flooded, KEY_PORT)                        \
+	X(early_ports, KEY_PORT)                    \
+	X(cookie_ports, KEY_PORT)                   \
+	X(public_ports, KEY_PORT | KEY_RANGE)       \
+	X(ignore_ports, KEY_PORT | KEY_RANGE)       \
+	X(guarded, KEY_PORT | KEY_RANGE)            \
+	X(shed_ports, KEY_PORT | KEY_RANGE)         \
+	X(shed_other_ports, KEY_PORT | KEY_RANGE)   \
+	X(xdp_published, KEY_PORT | KEY_RANGE)      \
+	X(uplinks, 0)                               \
+	X(wide_uplinks, 0)                          \
 	X(syns, KEY_PORT)
 
 #define AS_SET(name, key) SET_##name,
 enum set {
 	SETS(AS_SET) SET_COUNT,
-	SET_LAST_FOR_SCANS = SET_kept6_64,
+	SET_LAST_FOR_SCANS = SET_blocked6_64,
 	SET_LAST_BLOCK = SET_feed6,
 	SET_LAST_LASTING = SET_cookie_ports, /* up to here, they are kept when the rules change */
 };

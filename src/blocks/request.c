@@ -56,7 +56,6 @@ static struct block entry_for(const struct block_table *table, struct prefix sou
 static struct block lifted(struct block block)
 {
 	block.until_ns = 0;
-	block.kept_count = 0;
 	return block;
 }
 
@@ -67,22 +66,12 @@ static struct block blocked(struct block block, enum origin origin, int64_t unti
 
 	if (origin != ORIGIN_COMMAND && block.until_ns > now_ns && !was_suspect)
 		return block;
-	/* A suspect who turns out to be a scanner keeps its ports. */
-	if (!was_suspect || block.until_ns <= now_ns)
-		block = lifted(block);
 	block.origin = origin;
 	block.until_ns = until_ns;
 	if (origin == ORIGIN_SCAN) {
 		block.offences = MIN(block_offences(&block, now_ns), UINT32_MAX - 1) + 1;
 		block.forget_ns = until_ns + BLOCK_HISTORY_NS;
 	}
-	return block;
-}
-
-static struct block with_ports(struct block block, const struct block *ports)
-{
-	for (size_t i = 0; i < ports->kept_count && block.until_ns && !block_is_manual(&block); i++)
-		block_keep_port(&block, ports->kept_ports[i]);
 	return block;
 }
 
@@ -105,8 +94,6 @@ static struct block outcome_of(const struct slice *slice, const struct block_cha
 	switch (change->type) {
 	case CHANGE_BLOCK:
 		return blocked(before, slice->origin, change->block.until_ns, slice->now_ns);
-	case CHANGE_KEEP_PORTS:
-		return with_ports(before, &change->block);
 	case CHANGE_SHORTEN:
 		if (before.origin == ORIGIN_FLEET)
 			before.until_ns = MIN(before.until_ns, change->block.until_ns);
@@ -125,9 +112,7 @@ static struct block outcome_of(const struct slice *slice, const struct block_cha
 static bool differ(const struct block *a, const struct block *b)
 {
 	return a->until_ns != b->until_ns || (a->until_ns && a->origin != b->origin) ||
-	       a->offences != b->offences || a->forget_ns != b->forget_ns ||
-	       a->kept_count != b->kept_count ||
-	       memcmp(a->kept_ports, b->kept_ports, a->kept_count * sizeof(*a->kept_ports)) != 0;
+	       a->offences != b->offences || a->forget_ns != b->forget_ns;
 }
 
 static bool exceeds_cap(const struct block_table *table, const struct block *before,

@@ -12,14 +12,13 @@
 #define REQUEST_SLICE 512
 
 enum change_type {
-	CHANGE_BLOCK, /* until .until_ns. A scan counts an offence, and replaces no block in force
-	               */
-	CHANGE_KEEP_PORTS, /* adds .kept_ports to a scan's block */
-	CHANGE_SHORTEN,    /* a fleet's block, to .until_ns */
-	CHANGE_EXPIRE,     /* lifts it if its time is over */
-	CHANGE_LIFT,       /* the history stays */
-	CHANGE_FORGET,     /* lifts it, forgets its offences, and sets .forget_ns */
-	CHANGE_RESTORE,    /* merges a saved entry with what is there */
+	CHANGE_BLOCK,   /* until .until_ns. A scan counts an offence, and replaces no block in force
+	                 */
+	CHANGE_SHORTEN, /* a fleet's block, to .until_ns */
+	CHANGE_EXPIRE,  /* lifts it if its time is over */
+	CHANGE_LIFT,    /* the history stays */
+	CHANGE_FORGET,  /* lifts it, forgets its offences, and sets .forget_ns */
+	CHANGE_RESTORE, /* merges a saved entry with what is there */
 };
 
 struct block_change {

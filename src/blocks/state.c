@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -11,7 +10,8 @@
 #define MAGIC "scanward-state"
 #define FORMAT_VERSION 1
 #define LINE_BYTES 320
-#define MAX_FIELDS (5 + BLOCK_MAX_KEPT_PORTS)
+#define FIRST_PORT_FIELD 5
+#define MAX_FIELDS (FIRST_PORT_FIELD + 16)
 #define MAX_ENTRIES (1 << 20)
 #define LONGEST_MS (400 * DAY_NS / MILLISECOND_NS)
 
@@ -19,16 +19,6 @@
 static void seal_line(FILE *out, const char *line)
 {
 	fprintf(out, "%s %08lx\n", line, crc32(0, (const Bytef *)line, strlen(line)));
-}
-
-PRINTF_LIKE(2, 3) static void append(char *line, const char *format, ...)
-{
-	size_t used = strlen(line);
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line + used, LINE_BYTES - used, format, args);
-	va_end(args);
 }
 
 static int64_t left_ms(int64_t until_ns, const struct state_clock *now)
@@ -56,8 +46,6 @@ void state_write_more(FILE *out, const struct block_list *changed, size_t earlie
 		         block_reason(origin), prefix_text(block->source).text,
 		         left_ms(block->until_ns, now), block->offences,
 		         block->forget_ns ? left_ms(block->forget_ns, now) : 0);
-		for (size_t port = 0; port < block->kept_count; port++)
-			append(line, " %u", block->kept_ports[port]);
 		seal_line(out, line);
 	}
 	snprintf(line, sizeof(line), "end %zu", earlier + changed->count);
@@ -131,7 +119,7 @@ static int64_t time_after(const struct reader *reader, int64_t saved_ms)
 
 static bool read_block(struct reader *reader, enum origin origin)
 {
-	int64_t block_ms, offences, history_ms, port;
+	int64_t block_ms, offences, history_ms;
 	struct block block = { .origin = origin };
 	bool manual = origin == ORIGIN_COMMAND;
 	struct error ignored;
@@ -146,9 +134,6 @@ static bool read_block(struct reader *reader, enum origin origin)
 	block.offences = offences;
 	block.forget_ns =
 		offences || history_ms > reader->away_ms ? time_after(reader, history_ms) : 0;
-	for (size_t i = 5; i < reader->field_count && block.until_ns && !manual; i++)
-		if (number(reader->fields[i], UINT16_MAX, &port))
-			block_keep_port(&block, port);
 	reader->short_of_memory |= blocks_put(reader->table, &block) != 0;
 	reader->entries++;
 	return true;
@@ -220,4 +205,25 @@ int state_read(const char *text, size_t size_bytes, struct block_table *table,
 	if (first_damaged)
 		return error_set(error, -EBADMSG, "line %zu is damaged", first_damaged);
 	return reader.timed && reader.ended ? 0 : error_set(error, -EBADMSG, "lines are missing");
+}
+
+int state_read_kept_ports(const char *text, size_t size_bytes, struct kept_ports *ports)
+{
+	struct lines lines = lines_of(text, size_bytes);
+	struct reader reader;
+	char line[LINE_BYTES];
+	struct prefix source;
+	struct error ignored;
+	int64_t port;
+
+	for (int status; (status = lines_next(&lines, line, sizeof(line)));) {
+		if (status < 0 || !split(&reader, line))
+			continue;
+		for (size_t i = FIRST_PORT_FIELD; i < reader.field_count; i++)
+			if (!prefix_parse(reader.fields[1], &source, &ignored) &&
+			    is_scan_source(source) && number(reader.fields[i], UINT16_MAX, &port) &&
+			    array_add(ports, (struct kept_port){ source, port }))
+				return -ENOMEM;
+	}
+	return 0;
 }

@@ -28,3 +28,14 @@ void state_write_more(FILE *out, const struct block_list *changed, size_t earlie
  */
 int state_read(const char *text, size_t size_bytes, struct block_table *table,
                const struct state_clock *now, int64_t *saved_ns, struct error *error);
+
+/* Release 0.1.0 saved with a block the TCP ports that it left open. They become known clients. */
+struct kept_port {
+	struct prefix source;
+	uint16_t port;
+};
+
+struct kept_ports ARRAY_OF(struct kept_port);
+
+/* Appends those of all sound lines. Fails with -ENOMEM. */
+int state_read_kept_ports(const char *text, size_t size_bytes, struct kept_ports *ports);

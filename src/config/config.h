@@ -113,6 +113,7 @@ struct config {
 			char names[CONFIG_MAX_NAMED][CONFIG_HOST_NAME_BYTES]; /* in lower case */
 		} allow;
 		struct ports public_ports;
+		uint32_t remember_s;      /* 0: there are no known clients */
 		uint32_t suspects, cloak; /* 0 or 1 */
 	} block;
 	struct {

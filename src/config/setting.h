@@ -38,11 +38,12 @@ struct setting {
 	const char *default_text;         /* NULL: as the same key in a section without a name */
 	const struct setting_word *words; /* of a SETTING_WORD; ends with a NULL word */
 	uint32_t least, most;             /* of a SETTING_NUMBER or a SETTING_SIZE */
+	bool takes_zero;                  /* of a SETTING_DURATION */
 };
 
 /* The rows of sections without a name come first. */
-#define SETTING_PLAIN_COUNT 31
-#define SETTING_COUNT 40
+#define SETTING_PLAIN_COUNT 32
+#define SETTING_COUNT 41
 
 /* The rows of one section are adjacent. */
 extern const struct setting settings[SETTING_COUNT];

@@ -38,7 +38,7 @@ static uint32_t take_unit(const char **text)
 	return 0;
 }
 
-int config_parse_duration(const char *text, uint32_t *seconds, struct error *error)
+static int read_duration(const char *text, unsigned least_s, uint32_t *seconds, struct error *error)
 {
 	const char *at = text + strspn(text, SYNTAX_SPACES);
 	uint64_t total_s = 0;
@@ -60,10 +60,16 @@ int config_parse_duration(const char *text, uint32_t *seconds, struct error *err
 		last_unit_s = unit_s;
 		at += strspn(at, SYNTAX_SPACES);
 	} while (*at);
-	if (total_s < 1 || total_s > MAX_DURATION_S)
-		return error_set(error, -EINVAL, "'%.60s' is not between 1s and 365d", text);
+	if (total_s < least_s || total_s > MAX_DURATION_S)
+		return error_set(error, -EINVAL, "'%.60s' is not between %us and 365d", text,
+		                 least_s);
 	*seconds = total_s;
 	return 0;
+}
+
+int config_parse_duration(const char *text, uint32_t *seconds, struct error *error)
+{
+	return read_duration(text, 1, seconds, error);
 }
 
 static int read_number(const struct setting *setting, const char *text, uint32_t *value,
@@ -269,7 +275,7 @@ static int read_single(const struct setting *setting, const char *text, void *va
 	if (setting->type == SETTING_WORD)
 		return setting_choose(setting, text, value, error);
 	if (setting->type == SETTING_DURATION)
-		return config_parse_duration(text, value, error);
+		return read_duration(text, !setting->takes_zero, value, error);
 	return read_number(setting, text, value, error);
 }
 

@@ -159,8 +159,10 @@ static int write_fleet_request(struct commands *commands, struct call *call, int
 	if (!status && !commands->blocker->sets && choice.enforced.changes.count)
 		status = error_set(&call->error, -ENOTSUP,
 		                   "nothing can be blocked without nftables");
-	if (!status)
+	if (!status) {
+		scans_prepare_for_fleet(&commands->blocker->scans, &choice.enforced);
 		scans_observe_for_fleet(&commands->blocker->scans, &choice.observed, now_ns);
+	}
 	array_free(&choice.observed.changes);
 	return status;
 }
@@ -178,11 +180,15 @@ static int begin_change(struct commands *commands, struct call *call, int64_t no
 	int status = (request->type == REQUEST_RELAY_FLEET ? write_fleet_request
 	                                                   : write_request)(commands, call, now_ns);
 
-	if (status)
+	if (status) {
 		free_task(commands);
-	else
-		blocker_begin(commands->blocker, &commands->task);
-	return status;
+		return status;
+	}
+	if (request->type == REQUEST_BLOCK)
+		open_sessions_find(&commands->open_sessions, commands->list_job.wake_fd,
+		                   &request->addresses, commands->blocker->policy.spared);
+	blocker_begin(commands->blocker, &commands->task);
+	return 0;
 }
 
 static void tell_of_shortened(const struct blocker_task *task, FILE *out)
@@ -210,6 +216,8 @@ static int end_task(struct commands *commands, struct call *call)
 	}
 	if (blocking)
 		tell_of_shortened(task, call->out);
+	if (call->request.type == REQUEST_BLOCK)
+		open_sessions_write(&commands->open_sessions, call->out);
 	fprintf(call->out, "%zu block%s %s\n", task->count, task->count == 1 ? "" : "s",
 	        blocking ? "made" : "lifted");
 	if (blocking)
@@ -245,6 +253,8 @@ static bool has_ended(struct commands *commands, struct call *call)
 	if (is_reload(call->request.type) ? reload->stage != RELOAD_IDLE : !commands->task.done)
 		return false;
 	if (!is_reload(call->request.type)) {
+		if (commands->open_sessions.job.running && !job_poll(&commands->open_sessions.job))
+			return false;
 		call->status = end_task(commands, call);
 		free_task(commands);
 	} else if ((call->status = reload->status)) {
@@ -360,6 +370,7 @@ int64_t commands_advance(struct commands *commands, int64_t now_ns)
 void commands_stop(struct commands *commands)
 {
 	job_wait(&commands->list_job);
+	job_wait(&commands->open_sessions.job);
 	/* Its text belongs to a call. */
 	if (commands->count && commands->reload->text.bytes)
 		job_wait(&commands->reload->job);

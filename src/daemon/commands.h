@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/open_sessions.h"
 #include "daemon/overview.h"
 #include "log/followers.h"
 
@@ -35,6 +36,7 @@ struct commands {
 	struct blocker_task task;
 	struct sync_scope scope;
 	struct error skipped;
+	struct open_sessions open_sessions;
 };
 
 /* A server_handler. */

@@ -72,12 +72,15 @@ static void join_parts(struct daemon *daemon, struct settings_source *source)
 	daemon->sysctls = (struct sysctls){ daemon->instance.run_directory, log };
 	blocker_init(&daemon->blocker,
 	             &(struct blocker_setup){ config, &daemon->host.spared, &daemon->verdicts,
-	                                      &daemon->store, log, daemon->wake_fd });
+	                                      &daemon->store, log, daemon->wake_fd, &daemon->known,
+	                                      &daemon->exposures });
 	store_open(&daemon->store, &daemon->blocker.blocks.table, daemon->instance.run_directory,
 	           daemon->wake_fd, log);
 	daemon->exposures = (struct exposures){ config, &daemon->host, log };
 	exposures_open(&daemon->exposures, daemon->instance.run_directory, daemon->wake_fd);
-	daemon->blocker.scans.exposures = &daemon->exposures;
+	daemon->known = (struct known_clients){ config, &daemon->host,
+		                                &daemon->blocker.blocks.table, log, job };
+	known_clients_open(&daemon->known, daemon->instance.run_directory);
 	daemon->answered = (struct answered_targets){ &daemon->workers, log, now_ns, job };
 	daemon->synguard = (struct synguard){ config, &daemon->host,         &daemon->sysctls,
 		                              log,    workers_order_cookies, &daemon->workers };
@@ -236,6 +239,7 @@ static void stop(struct daemon *daemon, bool started)
 	workers_stop(&daemon->workers);
 	if (started || daemon->store.has_set_aside)
 		blocker_save(&daemon->blocker);
+	known_clients_close(&daemon->known);
 	journal_close(&daemon->exposures.journal);
 	commands_stop(&daemon->commands);
 	lists_close(&daemon->lists);

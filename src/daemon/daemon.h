@@ -19,6 +19,7 @@ struct daemon {
 	struct workers workers;
 	struct answered_targets answered;
 	struct store store;
+	struct known_clients known;
 	struct exposures exposures;
 	struct blocker blocker;
 	struct synguard synguard;

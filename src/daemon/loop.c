@@ -65,6 +65,7 @@ static int64_t run_round(struct daemon *daemon)
 	due_ns = earlier(due_ns, shedding_advance(&daemon->shedding, clock_steady_ns()));
 	due_ns = earlier(due_ns, store_advance(&daemon->store,
 	                                       blocker_is_consistent(&daemon->blocker), now_ns));
+	due_ns = earlier(due_ns, known_clients_advance(&daemon->known, clock_steady_ns()));
 	journal_advance(&daemon->exposures.journal, now_ns);
 	if (daemon->ruleset.sets)
 		answered_targets_advance(&daemon->answered, daemon->host.site, now_ns);

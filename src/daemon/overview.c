@@ -19,6 +19,7 @@ static void list_troubles(const struct overview *overview, struct status *status
 {
 	add_trouble(status, ruleset_repair_trouble(overview->ruleset, now_ns));
 	add_trouble(status, store_trouble(overview->store, now_ns));
+	add_trouble(status, known_clients_trouble(overview->blocker->scans.known));
 	add_trouble(status, overview->blocker->scans.exposures->journal.trouble.text);
 	add_trouble(status, overview->monitor->synguard->trouble.text);
 	if (interfaces_are_all_absent(&overview->config->capture.interfaces))

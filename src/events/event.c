@@ -14,29 +14,26 @@ struct event event_of_verdict(const struct verdict *verdict, const struct config
 	return event;
 }
 
-static void list_open_ports(struct block_event *event, const struct block *block,
-                            const struct ports *public_ports)
+void event_list_open_ports(struct block_event *event, const struct ports *known_ports,
+                           const struct ports *public_ports)
 {
 	struct port_range range;
 
-	for (size_t i = 0; i < block->kept_count; i++)
-		if (!ports_has(public_ports, block->kept_ports[i]))
-			event->open[event->open_count++] =
-				(struct port_range){ block->kept_ports[i], block->kept_ports[i] };
+	for (unsigned cursor = 0; ports_next(known_ports, &cursor, &range);)
+		for (unsigned port = range.first; port <= range.last; port++)
+			if (event->open_count < EVENT_MAX_KNOWN_PORTS &&
+			    !ports_has(public_ports, port))
+				event->open[event->open_count++] =
+					(struct port_range){ port, port };
 	for (unsigned cursor = 0, ranges = 0;
 	     ranges++ < EVENT_MAX_PUBLIC_RANGES && ports_next(public_ports, &cursor, &range);)
 		event->open[event->open_count++] = range;
 }
 
-struct event event_of_block(const struct block *block, uint32_t seconds,
-                            const struct ports *public_ports)
+struct event event_of_block(const struct block *block, uint32_t seconds)
 {
-	struct event event = { EVENT_BLOCK, .block = { block->source, block->origin, seconds,
+	return (struct event){ EVENT_BLOCK, .block = { block->source, block->origin, seconds,
 		                                       block->offences } };
-
-	if (block->origin != ORIGIN_COMMAND)
-		list_open_ports(&event.block, block, public_ports);
-	return event;
 }
 
 size_t event_size_bytes(const struct event *event)

@@ -12,6 +12,7 @@
 
 /* Past this many runs of public ports, a block's report would be all ports. */
 #define EVENT_MAX_PUBLIC_RANGES 32
+#define EVENT_MAX_KNOWN_PORTS 64
 
 #define EVENT_COMMENT_BYTES 256
 #define EVENT_MEMBERS_BYTES 128
@@ -54,7 +55,7 @@ struct event {
 			char members[EVENT_MEMBERS_BYTES]; /* of ORIGIN_FLEET, with commas */
 			union {
 				struct port_range
-					open[BLOCK_MAX_KEPT_PORTS + EVENT_MAX_PUBLIC_RANGES];
+					open[EVENT_MAX_KNOWN_PORTS + EVENT_MAX_PUBLIC_RANGES];
 				char comment[EVENT_COMMENT_BYTES]; /* of ORIGIN_COMMAND */
 			};
 		} block;
@@ -80,8 +81,11 @@ typedef void event_fn(void *context, const struct event *event);
 
 /* The caller may add the interface and the MAC address. */
 struct event event_of_verdict(const struct verdict *verdict, const struct config *config);
-struct event event_of_block(const struct block *block, uint32_t seconds,
-                            const struct ports *public_ports);
+struct event event_of_block(const struct block *block, uint32_t seconds);
+
+/* For a block that is not made by hand. */
+void event_list_open_ports(struct block_event *event, const struct ports *known_ports,
+                           const struct ports *public_ports);
 
 /* How many bytes from its start are in use. A queue need keep no more. */
 size_t event_size_bytes(const struct event *event);

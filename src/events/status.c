@@ -163,8 +163,6 @@ void status_write_block_text(FILE *out, const struct block *block, struct moment
 	fputs(block->until_ns == NEVER_NS ? "with no time limit" : " left", out);
 	if (block->offences > 1)
 		fprintf(out, ", offence %" PRIu32, block->offences);
-	for (size_t i = 0; i < block->kept_count; i++)
-		fprintf(out, "%s %u", i ? "" : ", keeps TCP port", block->kept_ports[i]);
 	fputc('\n', out);
 }
 

@@ -13,6 +13,7 @@ static const struct {
 	bool for_each_worker;
 } templates[] = {
 	{ nft_block },
+	{ nft_known, RULES_KNOWN },
 	{ nft_feeds, RULES_FEEDS },
 	{ nft_synwatch, RULES_SYNWATCH },
 	{ nft_prefilter, RULES_PREFILTER },
@@ -35,6 +36,7 @@ static const struct {
 
 struct ruleset_plan ruleset_plan(const struct config *config, unsigned workers, unsigned parts)
 {
+	parts |= config->block.remember_s ? RULES_KNOWN : 0;
 	parts |= config->capture.interfaces.count ? RULES_INTERFACES : 0;
 	parts |= config->synguard.mode != SYNGUARD_OFF ? RULES_SYNWATCH : 0;
 	parts |= config->synguard.mode == SYNGUARD_PROTECT ? RULES_COOKIES : 0;
@@ -107,6 +109,8 @@ static void write_placeholder(FILE *out, const char *name, const struct ruleset_
 		fprintf(out, "%u", config->synguard.rate);
 	else if (!strcmp(name, "busy_syn_rate"))
 		fprintf(out, "%u", (config->synguard.rate + 3) / 4);
+	else if (!strcmp(name, "renewal_s"))
+		fprintf(out, "%u", MIN((config->block.remember_s + 1) / 2, 60));
 	else if (!strcmp(name, "tcp_options"))
 		write_tcp_options(out, plan->offer);
 	else if (!strcmp(name, "public_ports"))

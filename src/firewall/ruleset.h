@@ -27,10 +27,11 @@ enum ruleset_part {
 	RULES_FEEDS = 1 << 8,
 	RULES_SHED = 1 << 9,
 	RULES_XDP_NAT = 1 << 10,
+	RULES_KNOWN = 1 << 11,
 
 	/* While nothing else on the host uses conntrack; and while it has run short as well. */
-	RULES_UNTRACK = 1 << 11,
-	RULES_TCP_ONLY = 1 << 12,
+	RULES_UNTRACK = 1 << 12,
+	RULES_TCP_ONLY = 1 << 13,
 };
 
 struct ruleset_plan {

@@ -2,7 +2,7 @@ libshell_a_SOURCES += \
 	src/pipeline/answered_targets.c src/pipeline/answered_targets.h \
 	src/pipeline/blocker.c src/pipeline/blocker.h \
 	src/pipeline/exposures.c src/pipeline/exposures.h \
-	src/pipeline/kept_ports.c src/pipeline/kept_ports.h \
+	src/pipeline/known_clients.c src/pipeline/known_clients.h \
 	src/pipeline/scans.c src/pipeline/scans.h \
 	src/pipeline/verdict_queue.c src/pipeline/verdict_queue.h \
 	src/pipeline/workers.c src/pipeline/workers.h

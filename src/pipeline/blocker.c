@@ -31,7 +31,9 @@ void blocker_init(struct blocker *blocker, const struct blocker_setup *setup)
 		                           .labels = &blocker->feeds.labels };
 	blocker->store = scans->store = setup->store;
 	blocker->log = scans->log = setup->log;
-	blocker->sync.job.wake_fd = scans->kept.job.wake_fd = setup->wake_fd;
+	blocker->sync.job.wake_fd = setup->wake_fd;
+	scans->known = setup->known;
+	scans->exposures = setup->exposures;
 	scans->queue = setup->verdicts;
 	scans->policy = &blocker->policy;
 	scans->blocks = &blocker->blocks;
@@ -90,6 +92,7 @@ void blocker_request_review(struct blocker *blocker)
 void blocker_request_sync(struct blocker *blocker)
 {
 	blocker->sync_due = true;
+	known_clients_restore(blocker->scans.known, blocker->sets);
 }
 
 bool blocker_is_syncing(const struct blocker *blocker)
@@ -134,7 +137,7 @@ static void report(struct blocker *blocker, struct blocker_task *task,
 		return;
 	}
 	if (change->type == CHANGE_BLOCK) {
-		event = event_of_block(&change->block, task->seconds, NULL);
+		event = event_of_block(&change->block, task->seconds);
 		snprintf(event.block.comment, sizeof(event.block.comment), "%s",
 		         task->comment ? task->comment : "");
 	} else if (!change->before.until_ns) {
@@ -144,7 +147,6 @@ static void report(struct blocker *blocker, struct blocker_task *task,
 	/* It may have scanned again while the later slices were applied. */
 	if (change->type != CHANGE_BLOCK && now->until_ns)
 		return;
-	scans_report_early(&blocker->scans, &change->before);
 	log_event(blocker->log, &event);
 }
 
@@ -232,6 +234,8 @@ static bool begin_own_task(struct blocker *blocker, int64_t now_ns)
 
 	if (restore_is_due(blocker, now_ns)) {
 		blocker->restoring = true;
+		ARRAY_FOR_EACH(kept, &blocker->store->kept)
+			known_clients_adopt(blocker->scans.known, kept->source, kept->port);
 		status = policy_restore(&blocker->policy, &blocker->store->found, !blocker->loading,
 		                        request);
 	} else if (now_ns >= blocker->review_ns) {
@@ -314,8 +318,8 @@ int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns
 	bool paused = readers_need_pause(&blocker->readers, now_ns);
 	int64_t scans_ns =
 		paused ? blocker->readers.next_look_ns : take_scans(blocker, verdicts, now_ns);
-	int64_t ports_ns = scans_advance(&blocker->scans, now_ns);
-	int64_t due_ns = step(blocker, paused, now_ns) ? now_ns : MIN(scans_ns, ports_ns);
+	int64_t count_ns = scans_advance(&blocker->scans, now_ns);
+	int64_t due_ns = step(blocker, paused, now_ns) ? now_ns : MIN(scans_ns, count_ns);
 
 	if (blocker->commits != commits && blocks_count(&blocker->blocks) >= PAUSE_LEAST_BLOCKS)
 		readers_note_commit(&blocker->readers, now_ns);
@@ -344,10 +348,6 @@ static void adopt(struct blocker *blocker, struct sets *leftover)
 		struct block_change change = { CHANGE_BLOCK,
 			                       { element_source(element), element->until_ns } };
 
-		if (set_key_flags(element->set) & KEY_PORT) {
-			change.type = CHANGE_KEEP_PORTS;
-			block_keep_port(&change.block, element->port);
-		}
 		const struct block *known =
 			blocks_find(&blocker->blocks.table, change.block.source);
 

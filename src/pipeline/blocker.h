@@ -17,6 +17,8 @@ struct blocker_setup {
 	struct store *store;
 	struct log *log;
 	int wake_fd;
+	struct known_clients *known;
+	struct exposures *exposures;
 };
 
 /* A request on its way. Start with the first four fields alone. */

@@ -19,8 +19,8 @@ void conntrack_guard_open(unsigned site_rules, bool owns_rules, struct sysctls *
 				: "conntrack is on only for scanward's rules, and a flood can fill its table");
 	if (sysctl_change(sysctls, SESSIONS_SYSCTL, 1, "to tell connections from before a scan",
 	                  &unset))
-		log_message(log, EVENT_NOTICE,
-		            "%s; a scanner keeps every port that it is connected to", unset.text);
+		log_message(log, EVENT_NOTICE, "%s; a quick scan may keep the ports that it finds",
+		            unset.text);
 }
 
 void conntrack_guard_close(struct sysctls *sysctls)

@@ -24,6 +24,8 @@ int ruleset_lists_write_addresses(const struct ruleset_lists *lists, struct erro
 	} rows[] = {
 		{ SET_spared4, 0, &spared },
 		{ SET_spared6, 0, &spared },
+		{ SET_local4, 0, &site->networks },
+		{ SET_local6, 0, &site->networks },
 		{ SET_links6, RULES_PREFILTER, &site->links },
 		{ SET_xdp_nearby4, RULES_XDP, &site->nearby },
 		{ SET_xdp_nearby6, RULES_XDP, &site->nearby },

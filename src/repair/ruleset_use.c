@@ -65,7 +65,7 @@ void ruleset_use_end(struct ruleset_repair *repair)
 {
 	struct error error;
 
-	for (enum set set = 0; set <= SET_feed6 && !ruleset_repair_owns_rules(repair); set++)
+	for (enum set set = 0; set < SET_spared4 && !ruleset_repair_owns_rules(repair); set++)
 		sets_flush(repair->sets, set, &error);
 	if (ruleset_repair_owns_rules(repair) && install_remove_table(&error))
 		log_message(repair->with.log, EVENT_ERROR, "%s", error.text);

@@ -59,6 +59,8 @@ static int read_entries(struct state_file *file, int directory, const char *path
 		status = state_read(text.bytes, text.size_bytes, &table, &clock, &saved_ns, &why);
 	/* A file of our own that is uncovered again would bring back what was lifted since. */
 	if (status == -ENOMEM ||
+	    (saved_ns < file->started_ns && blocks_in_force(&table) &&
+	     state_read_kept_ports(text.bytes, text.size_bytes, &result->kept)) ||
 	    (saved_ns < file->started_ns && blocks_copy(&table, &result->found))) {
 		status = -ENOMEM;
 	} else {

@@ -34,6 +34,7 @@ enum state_outcome {
 struct state_result {
 	enum state_outcome outcome;
 	struct block_list found; /* the caller frees it */
+	struct kept_ports kept;  /* that too */
 	struct error damage;     /* with STATE_FOUND: empty, or what is wrong with the file */
 	struct error error;      /* with STATE_FAILED */
 };

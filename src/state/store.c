@@ -55,6 +55,7 @@ static void take_result(struct store *store)
 	store->has_set_aside |= *result->damage.text;
 	store->has_found = result->outcome == STATE_FOUND;
 	store->found = result->found;
+	store->kept = result->kept;
 }
 
 void store_open(struct store *store, const struct block_table *table, int run_directory,
@@ -72,6 +73,7 @@ void store_close(struct store *store)
 	if (job_wait(&store->job))
 		take_result(store);
 	array_free(&store->found);
+	array_free(&store->kept);
 	prefix_set_free(&store->changed);
 }
 
@@ -187,6 +189,7 @@ void store_save_now(struct store *store)
 void store_merged(struct store *store)
 {
 	array_free(&store->found);
+	array_free(&store->kept);
 	store->has_found = false;
 	store->retry_ns = 0;
 }

@@ -16,6 +16,7 @@ struct store {
 	/* Entries of a file that has turned up. Nothing is saved until store_merged() is called. */
 	bool has_found;
 	struct block_list found;
+	struct kept_ports kept;
 
 	struct prefix_set changed; /* a list of sources, for the next save */
 	bool needs_whole;

@@ -297,12 +297,6 @@ class Daemon:
     def findings(self, target=HOST):
         """Settles, and returns all accusations so far as a set of (event, source)."""
         self.settle(target)
-        # A block is reported only once its open ports are known, so a sentinel may overtake it.
-        named = {event["source"] for event in self.events("scan") + self.events("suspect")}
-        named -= {event["source"] for event in self.events("block")}
-        if named:
-            for source in named & self.blocks().keys():
-                self.expect("block", source=source)
         return {(event["event"], event["source"]) for event in self.events(*FINDINGS)}
 
     def suspicions(self, target=HOST):

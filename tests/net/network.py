@@ -34,6 +34,8 @@ SILENT = "10.0.0.200"
 
 OUTSIDE_MAC, WAN_MAC, LAN_MAC, INSIDE_MAC = (f"02:00:00:00:00:0{n}" for n in range(1, 5))
 
+PUBLIC_PORTS = [25, 53, 80, 110, 123, 143, 443, 465, 587, 853, 993, 995]
+
 # Rounds a second, in each of which every scan that is hidden in a flood sends one probe.
 SCAN_RATE = 100
 

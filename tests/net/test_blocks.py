@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from net.network import (BYSTANDER, CLOSED, HOST, NEIGHBOUR, NEIGHBOUR6, SCANNER, SCANNER6,
-                         host_for)
+from net.network import (BYSTANDER, CLOSED, HOST, NEIGHBOUR, NEIGHBOUR6, PUBLIC_PORTS, SCANNER,
+                         SCANNER6, host_for)
 from tools.packets import syns
 from tools.program import SLOW, wait_for
 
@@ -22,7 +22,7 @@ def test_block_stops_only_what_is_new(net, daemon, scanner):
     net.exchange(phone, sip)
 
     block = daemon.provoke(scanner)
-    assert (block["seconds"], sorted(block["open_ports"])) == (600, [22, 80, 443])
+    assert (block["seconds"], sorted(block["open_ports"])) == (600, [22, *PUBLIC_PORTS])
     assert daemon.blocks()[scanner]["expires"]
 
     # The neighbours must find each other again, as they do every half minute.

@@ -17,14 +17,14 @@ def unlisted_ports(scanward):
 
 def test_lists_the_listening_ports_that_a_block_would_close(net, scanward):
     before = unlisted_ports(scanward)
-    for port, address in (25, "0.0.0.0"), (587, "::"), (993, HOST6), (8001, HOST), (8002, HOST):
+    for port, address in (21, "0.0.0.0"), (389, "::"), (636, HOST6), (8001, HOST), (8002, HOST):
         net.host.listen(port, address)
     net.host.bind_udp(51820)
 
     assert unlisted_ports(scanward) - before == \
-        {"25/tcp", "587/tcp", "993/tcp", "8001-8002/tcp", "51820/udp"}
-    scanward.configure("[block]\npublic_ports = 25, 80, 443, 587, 8001, 51820\n")
-    assert unlisted_ports(scanward) - before == {"993/tcp", "8002/tcp"}
+        {"21/tcp", "389/tcp", "636/tcp", "8001-8002/tcp", "51820/udp"}
+    scanward.configure("[block]\npublic_ports = 21, 80, 389, 443, 8001, 51820\n")
+    assert unlisted_ports(scanward) - before == {"636/tcp", "8002/tcp"}
 
 
 def test_lists_forwarded_ports(net, scanward):

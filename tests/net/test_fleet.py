@@ -10,7 +10,7 @@ import pytest
 
 from net.fleet import FOLDER, PORT, Fleet, has_fleet, sighting
 from net.marks import heavy, long, one_backend
-from net.network import CLOSED, HOST, INSIDE, SCANNER, SCANNER6
+from net.network import CLOSED, HOST, INSIDE, PUBLIC_PORTS, SCANNER, SCANNER6
 from tools.packets import syns, tcp
 from tools.program import PATIENCE_S, SOURCE_DIR, installed_paths, wait_for
 
@@ -80,7 +80,7 @@ def test_a_forged_scan_cuts_nobody_off_public_ports_or_sessions(fleet, peers):
     net, ssh = member.net, member.net.host.listen(22)
     session = net.connect(SCANNER, ssh)
     name_it(peers, SCANNER)
-    assert member.expect("block", source=SCANNER)["open_ports"] == [22, 80, 443]
+    assert member.expect("block", source=SCANNER)["open_ports"] == [22, *PUBLIC_PORTS]
     session.talk()
     net.connect(SCANNER, net.host.listen(443))
     assert net.is_shut_out(SCANNER, net.host.listen(8000))

@@ -49,8 +49,9 @@ def clients_file(lines):
 
 def udp_is_shut_out(net, source, server):
     """Whether a bystander's datagram, which was sent later, is the first to arrive."""
+    port = server.getsockname()[1]
     for sender in source, BYSTANDER:
-        net.outside.bind_udp(address=sender).sendto(sender.encode(), (HOST, server.getsockname()[1]))
+        net.outside.bind_udp(address=sender).sendto(sender.encode(), (HOST, port))
     return server.recv(64) == BYSTANDER.encode()
 
 

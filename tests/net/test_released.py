@@ -48,7 +48,6 @@ def test_state_file_opens_whole(net, scanward, name):
     assert not scanward.events("error")
     daemon = scanward.start()
     blocks = daemon.blocks()
-    kept = "".join(net.host.nft(f"list set inet scanward kept{family}") for family in "46")
 
     for reason, source, left_ms, offences, _, *ports in entries:
         if left_ms == "0":
@@ -58,7 +57,9 @@ def test_state_file_opens_whole(net, scanward, name):
         block = blocks.pop(source)
         assert (block["reason"], block["offences"]) == (reason, int(offences))
         assert -1 <= int(left_ms) / 1000 - block["seconds"] < 90 * SLOW
-        assert sorted(re.findall(rf"{re.escape(source)} \. (\d+)", kept)) == sorted(ports)
+        if reason == "scan":
+            why = json.loads(daemon.command("why", "--json", source).stdout)
+            assert why["known_ports"] == sorted(map(int, ports))
         address = source.split("/")[0]
         net.host.nft(f"get element inet scanward {set_for(reason, source)} {{ {address} }}")
     assert not blocks and not daemon.events("error")

@@ -219,7 +219,9 @@ def test_state_of_format_1_always_loads(net, scanward):
 
     assert_about(daemon.enforced(), {SCANNER: 1200, SCANNER6: 600, "2001:db8:4::/64": 600,
                                      **dict.fromkeys(BANNED, 86400)})
-    assert "offence 2, keeps TCP port 22 8000" in daemon.command("why", SCANNER).stdout
+    assert "offence 2" in daemon.command("why", SCANNER).stdout
+    for port in 22, 8000:
+        net.connect(SCANNER, net.host.listen(port))
     assert daemon.provoke("203.0.113.9")["seconds"] == 4800
     assert not daemon.events("error")
 

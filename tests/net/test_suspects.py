@@ -4,8 +4,8 @@ import pytest
 
 from net.flooding import EVERYWHERE
 from net.marks import heavy, once
-from net.network import (BYSTANDER, CLOSED, GATEWAY, HOST, HOST6, INSIDE, SCANNER, SCANNER6,
-                         host_for)
+from net.network import (BYSTANDER, CLOSED, GATEWAY, HOST, HOST6, INSIDE, PUBLIC_PORTS, SCANNER,
+                         SCANNER6, host_for)
 from tools.packets import connects, tcp
 
 BLOCKING = "block.suspects=yes"
@@ -59,7 +59,7 @@ def test_suspects_can_be_blocked(net, scanward, source):
     daemon = scanward.start()
     net.outside.send([tcp(GATEWAY, HOST, 23), tcp(source, host_for(source), 23)])
 
-    daemon.expect("block", source=source, reason="suspect", seconds=600, open_ports=[80, 443])
+    daemon.expect("block", source=source, reason="suspect", seconds=600, open_ports=PUBLIC_PORTS)
     assert net.is_shut_out(source, ssh)
     net.connect(source, web)
     for end in daemon.stop, daemon.kill:
@@ -97,7 +97,7 @@ def test_observe_says_what_enforce_would_do(net, scanward):
                      for source in (SCANNER, GATEWAY))
 
     daemon.expect("would_block", source=SCANNER, reason="scan", seconds=600, offences=1,
-                  open_ports=[22, 80, 443])
+                  open_ports=[22, *PUBLIC_PORTS])
     daemon.expect("would_block", source=SCANNER6, reason="suspect")
     daemon.syslog.expect(f"would_block source={SCANNER} ")
     assert ("block", SCANNER) not in daemon.findings()

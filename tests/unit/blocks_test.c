@@ -161,17 +161,6 @@ TEST(forgeries_displace_neither_blocks_nor_repeat_offenders)
 	assert_non_null(blocks_find(&blocks.table, prefix("203.0.113.1")));
 }
 
-TEST(the_lowest_ports_are_kept_once_each)
-{
-	struct block block = { 0 };
-
-	for (unsigned i = 0; i < 200; i++)
-		block_keep_port(&block, 100 - i / 2);
-	assert_int_equal(block.kept_count, BLOCK_MAX_KEPT_PORTS);
-	for (unsigned i = 0; i < BLOCK_MAX_KEPT_PORTS; i++)
-		assert_int_equal(block.kept_ports[i], i + 1);
-}
-
 TEST(one_change_among_many_sends_only_itself)
 {
 	add_many(CHANGE_BLOCK, 0, 2000, 24);
@@ -393,14 +382,8 @@ static void change_at_random(uint64_t *seed)
 	kernel.refused_commit = random_below(seed, 8) ? 0 : kernel.commits + 1;
 	switch (random_below(seed, 6)) {
 	case 0:
-		scan(scanner);
-		break;
 	case 1:
-		request_add(&request,
-		            (struct block_change){ CHANGE_KEEP_PORTS,
-		                                   { scanner, .kept_count = 1,
-		                                     .kept_ports = { random_below(seed, 30) } } });
-		apply();
+		scan(scanner);
 		break;
 	case 2:
 		unblock(source);
@@ -484,7 +467,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		FRESH_TEST(blocks_double_up_to_the_limit_and_are_forgiven_in_time),
 		FRESH_TEST(forgeries_displace_neither_blocks_nor_repeat_offenders),
-		FRESH_TEST(the_lowest_ports_are_kept_once_each),
 		FRESH_TEST(one_change_among_many_sends_only_itself),
 		FRESH_TEST(an_address_that_expires_needs_no_transaction),
 		FRESH_TEST(a_long_request_that_fails_is_undone_but_a_scan_between_its_slices_stays),

@@ -80,6 +80,8 @@ static unsigned occurrences(const char *text, const char *part)
 
 TEST(no_file_gives_the_defaults)
 {
+	static const uint16_t public_ports[] = { 25,  53,  80,  110, 123, 143,
+		                                 443, 465, 587, 853, 993, 995 };
 	static const uint16_t traps[] = { 23,    1433, 5555,  7547, 3389,  2375, 2323,
 		                          2376,  3306, 6379,  5900, 9200,  3390, 4899,
 		                          27017, 5432, 52869, 502,  11211, 5901 };
@@ -87,14 +89,14 @@ TEST(no_file_gives_the_defaults)
 	want = (struct config){
 		.capture = { .source_rate = 256, .total_rate = 4096, .group = 7226 },
 		.detect.threshold = 10,
-		.block = { .time_s = 600, .max_time_s = 86400 },
+		.block = { .time_s = 600, .max_time_s = 86400, .remember_s = 30 * 86400 },
 		.synguard = { .mode = SYNGUARD_WATCH, .rate = 1000 },
 		.history = { 90 * 86400, 256 << 10 },
 		.notify.smtp = "smtp://localhost",
 		.fleet.quorum = 2,
 	};
-	ports_add(&want.block.public_ports, 80);
-	ports_add(&want.block.public_ports, 443);
+	for (size_t i = 0; i < ARRAY_SIZE(public_ports); i++)
+		ports_add(&want.block.public_ports, public_ports[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
 		ports_add(&want.detect.traps, traps[i]);
 	assert_int_equal(parse(&got, NULL, NULL), 0);
@@ -133,7 +135,7 @@ TEST(each_key_reaches_its_field)
 	              "shed=off\ngroup=65528\nworkers=4\n[detect]\nthreshold=3\nignore_ports=113\n"
 	              "traps=7\n[block]\nsuspects=yes\ncloak=on\n"
 	              "mode=observe\ntime=5\nmax_time=6\nallow=192.0.2.0/24\n"
-	              "public_ports=65535\n[synguard]\nmode=protect\nports=25\nrate=7\n"
+	              "public_ports=65535\nremember=0\n[synguard]\nmode=protect\nports=25\nrate=7\n"
 	              "[history]\nkeep=8\nmax_size=2 GB\nasn_database=\"/a b\" # c\n"
 	              "[notify]\nmail=a@b, c\nsmtp=smtps://u:p@h\n"
 	              "events=Suspect\ncommand=/x 'y #z' a;b ; c\n"

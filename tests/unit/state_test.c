@@ -31,13 +31,7 @@ static int read_text(const char *text, size_t size_bytes, const struct state_clo
 static char *saved_text(size_t *appended_at)
 {
 	struct block all[] = {
-		{ prefix("203.0.113.1"),
-		  NOW_NS + 10 * MINUTE_NS,
-		  NOW_NS + DAY_NS,
-		  1,
-		  ORIGIN_SCAN,
-		  1,
-		  { 22 } },
+		{ prefix("203.0.113.1"), NOW_NS + 10 * MINUTE_NS, NOW_NS + DAY_NS, 1, ORIGIN_SCAN },
 		{ prefix("2001:db8:1::/64"), 0, NOW_NS + DAY_NS, 1 },
 		{ prefix("198.51.100.0/24"), NOW_NS + HOUR_NS, .origin = ORIGIN_COMMAND },
 	};
@@ -92,8 +86,6 @@ TEST(time_away_is_taken_off_by_the_clock_that_can_be_trusted)
 		assert_row(label, block->until_ns == (cases[i].left_ns ? cases[i].now.steady_ns +
 		                                                                 cases[i].left_ns
 		                                                       : 0));
-		assert_row(label, !cases[i].left_ns ||
-		                          (block->kept_count == 1 && block->kept_ports[0] == 22));
 		assert_row(label, blocks_find(&table, prefix("2001:db8:1::/64"))->offences == 1);
 		assert_row(label, block->offences == 1 && table.in_force[ORIGIN_COMMAND] == 1);
 	}

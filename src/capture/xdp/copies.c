@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <netinet/in.h>
 
 #define AS_PAIR(name) [SET_##name] = COPY_##name,
 static const enum xdp_copy copy_of[SET_COUNT] = { XDP_ELEMENT_SETS(AS_PAIR)
@@ -61,6 +62,9 @@ static int copy(struct xdp_copies *copies, const struct element *element)
 {
 	struct xdp_key key = { .port = element->port, .set = copy_of[element->set] };
 
+	/* The program drops only TCP. */
+	if (element->protocol == IPPROTO_UDP)
+		return 0;
 	if (element->until_ns)
 		copies->settings->filled |= 1U << key.set;
 	if (key.set >= COPY_FIRST_RANGE)
@@ -75,7 +79,7 @@ static int copy(struct xdp_copies *copies, const struct element *element)
  */
 static bool goes_first(const struct element *change)
 {
-	bool exempts = change->set > SET_LAST_BLOCK || set_key_flags(change->set) & KEY_PORT;
+	bool exempts = change->set > SET_LAST_BLOCK;
 
 	return exempts == (change->until_ns != 0);
 }

@@ -17,7 +17,7 @@
 
 /* The sets of the nftables table that the program has copies of. IPv6 follows its IPv4 twin. */
 #define XDP_ELEMENT_SETS(X) \
-	X(blocked4) X(blocked6) X(blocked6_64) X(kept4) X(kept6) X(kept6_64) X(banned4) X(banned6)
+	X(blocked4) X(blocked6) X(blocked6_64) X(known4) X(known6) X(banned4) X(banned6)
 #define XDP_RANGE_SETS(X) \
 	X(banned4_nets)   \
 	X(banned6_nets)   \
