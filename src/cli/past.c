@@ -8,6 +8,7 @@
 #include "cli/fleet_report.h"
 #include "control/client.h"
 #include "control/fleet_client.h"
+#include "control/instance.h"
 #include "events/lines.h"
 #include "feeds/list_file.h"
 #include "history/query.h"
@@ -105,6 +106,7 @@ static int gather(const struct arguments *arguments, const struct config *config
 		return read_files(arguments, config, figures, scope, error);
 	if (arguments->given & OPTION_FLEET)
 		return fleet_report_read(figures, scope, error);
+	scope->daemon_stopped = !instance_find(&(pid_t){ 0 }, 0);
 	int status = open_history(&db, error);
 
 	if (!status)

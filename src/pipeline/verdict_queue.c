@@ -24,13 +24,14 @@ static bool grow_if_full(struct queue *queue)
 {
 	if (queue->count < queue->capacity)
 		return true;
-	struct verdict *grown = reallocarray(queue->verdicts, 2 * queue->capacity, sizeof(*grown));
+	size_t capacity = MAX(2 * queue->capacity, QUEUE_CAPACITY);
+	struct verdict *grown = reallocarray(queue->verdicts, capacity, sizeof(*grown));
 
 	if (!grown)
 		return false;
 	memcpy(grown + queue->capacity, grown, queue->first * sizeof(*grown));
 	queue->verdicts = grown;
-	queue->capacity *= 2;
+	queue->capacity = capacity;
 	return true;
 }
 

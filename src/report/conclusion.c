@@ -28,6 +28,11 @@ static bool has_gaps(const json_t *report)
 	       !field_is(report, "complete_since", field_text(report, "begins"));
 }
 
+static bool is_stopped(const json_t *report)
+{
+	return json_is_true(json_object_get(report, "daemon_stopped"));
+}
+
 /* "redis", or "port 4711/tcp" */
 static struct phrase name_of(const json_t *port)
 {
@@ -104,6 +109,8 @@ static json_t *verdict_on(const json_t *report)
 	} else if (has_gaps(report)) {
 		headline =
 			"No scanner is on record as reaching a private service, but the record has gaps.";
+	} else if (is_stopped(report)) {
+		headline = "No scanner was seen to reach a private service while the daemon ran.";
 	} else {
 		level = "fine";
 		headline =
@@ -185,6 +192,9 @@ static void note_sources(json_t *notes, const json_t *report)
 
 static void note_coverage(json_t *notes, const json_t *report)
 {
+	if (is_stopped(report))
+		add_note(notes,
+		         "The daemon is not running, so the time since it stopped is not covered.");
 	if (strcmp(field_text(report, "begins"), field_text(report, "since")) > 0)
 		add_note(
 			notes,

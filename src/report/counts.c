@@ -58,7 +58,8 @@ static bool add_slots(struct count_table *table)
 		if (table->slots[i].number)
 			*slot_for(&grown, table->slots[i].hash, NULL) = table->slots[i];
 	free(table->slots);
-	*table = grown;
+	table->slots = grown.slots;
+	table->slot_count = grown.slot_count;
 	return true;
 }
 

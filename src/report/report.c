@@ -295,6 +295,7 @@ int report_make(struct figures *figures, const struct report_scope *scope,
 		"begins", time_of(scope->begins_ms),                                            //
 		"complete_since", time_of(scope->complete_since_ms));
 
+	json_object_set_new(made, "daemon_stopped", json_boolean(scope->daemon_stopped));
 	add_totals(&making, made);
 	json_object_set_new(made, "sources", list_sources(&making));
 	json_object_set_new(made, "services",

@@ -18,6 +18,7 @@ struct report_scope {
 	char host[128];
 	int64_t since_ms, until_ms;
 	int64_t begins_ms, complete_since_ms; /* as in struct coverage */
+	bool daemon_stopped;                  /* so the history may end early */
 };
 
 struct report_options {

@@ -49,6 +49,14 @@ def test_a_trimmed_history_says_what_it_covers_and_shows_no_false_trend(daemon, 
     assert all(step["suspects"] for step in month["timeline"][:-1])
 
 
+def test_a_stopped_daemon_gives_no_all_clear(daemon):
+    recorded(daemon, "ready")
+    assert "nothing to do" in report(daemon)["conclusion"][0]
+    daemon.stop()
+    conclusion = " ".join(report(daemon)["conclusion"])
+    assert "nothing to do" not in conclusion and "The daemon is not running" in conclusion
+
+
 def test_a_blocked_scan_is_not_ranked_by_the_probes_before_its_block(daemon, net):
     daemon.provoke(SCANNER)
     net.outside.send(syns(SCANNER, HOST, range(1001, 2001)), rate=4000)
