@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Bash completion for scanward(8).
+# Bash completion for scanward(8). The program itself names its commands, options and settings.
 
 _scanward_offer()
 {
@@ -22,56 +22,42 @@ _scanward_offer_blocked()
 	[[ $COMP_WORDBREAKS != *:* ]] || COMPREPLY=("${COMPREPLY[@]#"${current%"${current##*:}"}"}")
 }
 
+_scanward_settings()
+{
+	"$1" check --show --config /dev/null 2>/dev/null |
+		awk '/^\[/ { section = substr($1, 2, length($1) - 2) } $2 == "=" { print section "." $1 }'
+}
+
 _scanward()
 {
-	local current=$2 previous=$3 command=${COMP_WORDS[1]} options
+	local current=$2 previous=$3 command=${COMP_WORDS[1]} usage options
 
 	COMPREPLY=()
 	if [ "$COMP_CWORD" = 1 ]; then
-		_scanward_offer -W 'run replay status list why events history report block unblock
-			check ruleset reload relay fleet --help --version'
+		_scanward_offer -W "$("$1" --help | sed -n 's/^  scanward \([a-z]*\).*/\1/p') --help --version"
 		return
 	fi
 
 	case $previous in
 	--config) _scanward_offer_files; return ;;
 	--for) _scanward_offer -W '10m 1h 24h'; return ;;
-	--since) _scanward_offer -W '1h 24h 7d 30d'; return ;;
-	--home | --reason | --server) return ;;
+	--since | --until) _scanward_offer -W '1h 24h 7d 30d'; return ;;
+	--event) _scanward_offer -W 'scan scan_end suspect exposed block unblock degraded error'; return ;;
+	--home | --reason | --server | --top) return ;;
 	--set)
 		compopt -o nospace 2>/dev/null
-		_scanward_offer -S = -W 'capture.backend capture.interfaces capture.ruleset
-			capture.source_rate capture.total_rate capture.shed capture.group capture.workers
-			detect.threshold detect.ignore_ports detect.traps
-			block.mode block.time block.max_time block.allow block.suspects block.cloak
-			block.public_ports block.remember synguard.mode synguard.ports synguard.rate
-			history.keep history.max_size history.asn_database
-			notify.events notify.command notify.webhook fleet.credentials fleet.quorum'
+		_scanward_offer -S = -W "$(_scanward_settings "$1")"
 		return
 		;;
 	esac
 
-	case $command in
-	run) options='--config --set --json' ;;
-	replay) options='--config --set --json --home' ;;
-	check) options='--config --set --show' ;;
-	ruleset | relay) options='--config --set' ;;
-	status) options='--json --prometheus' ;;
-	list) options='--json --plain' ;;
-	why | events) options='--json' ;;
-	history) options='--since --until --event --json --csv' ;;
-	report) options='--home --top --since --fleet --json --html --config --set' ;;
-	fleet) options='--server --json' ;;
-	block) options='--for --reason' ;;
-	unblock) options='--all' ;;
-	*) options= ;;
-	esac
-
+	usage=$("$1" "$command" --help 2>/dev/null)
+	options=$(awk '$1 ~ /^--/ { print $1 }' <<<"$usage")
 	case $command:$current in
 	*:-*) _scanward_offer -W "$options" ;;
 	fleet:*)
 		if [ "$COMP_CWORD" = 2 ]; then
-			_scanward_offer -W 'init add remove status'
+			_scanward_offer -W 'init add remove list status'
 		else
 			_scanward_offer_files
 		fi

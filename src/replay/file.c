@@ -65,6 +65,9 @@ static int open_log(struct capture_file *file, struct error *error)
 		{ "GMBU", "a Network Monitor capture: convert it with editcap" },
 		{ "\xff\xfe", "text in UTF-16: pipe it through 'iconv -f utf-16'" },
 		{ "\xfe\xff", "text in UTF-16: pipe it through 'iconv -f utf-16'" },
+		{ "[{", "a JSON array: pipe it through \"jq -c '.[]'\"" },
+		{ "[\n", "a JSON array: pipe it through \"jq -c '.[]'\"" },
+		{ "{\n", "JSON over several lines: pipe it through 'jq -c'" },
 		{ "LPKSHHRH", "systemd's journal: pipe 'journalctl -k --file' of it" },
 	};
 	struct stream *stream = file->stream;

@@ -126,6 +126,7 @@ SAVED = {
     "joined-newest-first": "\n".join(STORY[15:] + STORY[5:15] + STORY[:5]),
     "cr": "\r".join(STORY) + "\r",
     "crlf-and-empty-lines": "\r\n\r\n".join(STORY),
+    "colours": "\n".join(STORY).replace("SRC=", "\033[01;31m\033[KSRC\033[m\033[K="),
     "nuls-at-the-start": "\0" * 300_000 + "\n".join(STORY),
     "nuls-before-each-line": "\n\0\0\0".join(STORY),
 }

@@ -96,6 +96,12 @@ def test_another_log_of_zeeks_is_named(replay):
     assert "no line shows" in replay(text.encode()).stderr
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_named(replay, indent):
+    text = json.dumps([connection(0, 23)], indent=indent)
+    assert "jq -c" in replay(text.encode(), status=1).stderr
+
+
 PF = "5,,,1000000103,em0,match,block,in,"
 PF4 = PF + f"4,0x0,,52,7,0,DF,6,tcp,60,{SCANNER},{HOST},40000,{{}},0,S,99,,64240,,mss;sackOK"
 PF6 = PF + f"6,0x00,0x00000,57,TCP,6,40,{SCANNER6},{HOST6},40000,{{}},0,S,99,,64800,,mss;sackOK"
@@ -136,6 +142,12 @@ def test_a_scan_in_each_format(replay, monkeypatch, pattern, kind):
     [scan] = result.events("scan_end")
     assert scan["source"] in (SCANNER, SCANNER6) and not result.stderr
     assert (scan["kind"], scan["probes"], scan["time"]) == (kind, 10, "2024-01-01T00:00:09.000Z")
+
+
+@pytest.mark.parametrize("date", ["jan/01 ", "01-01 ", " "])
+def test_routeros_prints_recent_dates_short(replay, date):
+    result = replay(lines_of(date + "00:0{n}:00 firewall,info " + ROUTEROS4))
+    assert [scan["seconds"] for scan in result.events("scan")] == [540] and not result.stderr
 
 
 @pytest.mark.parametrize("message, counter", [

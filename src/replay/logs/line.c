@@ -56,6 +56,25 @@ static enum log_line read_journal(struct log_reader *reader, char *line,
 	return read_message(reader, values[1], packet);
 }
 
+/* As grep, dmesg and journalctl write them for a terminal. */
+static void remove_colours(char *line)
+{
+	char *to = strchr(line, '\033');
+
+	if (!to)
+		return;
+	for (const char *from = to; *from;) {
+		if (BEGINS(from, "\033[")) {
+			from += strlen("\033[");
+			from += strspn(from, "0123456789;:");
+			from += *from != '\0';
+		} else {
+			*to++ = *from++;
+		}
+	}
+	*to = '\0';
+}
+
 static bool has_columns(const char *line)
 {
 	return line[strcspn(line, " \t")] == '\t' && *line != '\t' && !strstr(line, "IN=");
@@ -64,6 +83,7 @@ static bool has_columns(const char *line)
 enum log_line log_line_read(struct log_reader *reader, char *line, struct logged_packet *packet)
 {
 	*packet = LOGGED_PACKET_PLAIN;
+	remove_colours(line);
 	if (BEGINS(line, BYTE_ORDER_MARK))
 		line += strlen(BYTE_ORDER_MARK);
 	if (*line == '{' && !BEGINS(line, "{\"ts\"") && strstr(line, JOURNAL_TIME))

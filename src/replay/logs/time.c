@@ -254,6 +254,25 @@ static bool take_date(struct log_clock *clock, char **at, bool (*take_one)(char 
 	return true;
 }
 
+/* RouterOS prints today's lines with the time of day alone. */
+static bool take_today(struct log_clock *clock, char **at)
+{
+	struct stamp stamp = { 0 };
+	char *after = *at;
+	struct tm today;
+
+	if (!take_time_of_day(&after, &stamp) ||
+	    strncmp(after, " firewall", strlen(" firewall")) != 0)
+		return false;
+	localtime_r(&clock->written, &today);
+	stamp.date.tm_year = today.tm_year;
+	stamp.date.tm_mon = today.tm_mon;
+	stamp.date.tm_mday = today.tm_mday;
+	*at = after;
+	set_date(clock, &stamp);
+	return true;
+}
+
 /* In a log that runs backward, a step back is no new start. */
 static void set_uptime(struct log_clock *clock, int64_t uptime_ns)
 {
@@ -305,8 +324,11 @@ bool log_time_read_field(struct log_clock *clock, char *field)
 		return false;
 	if (*at == '-')
 		return take_date(clock, &field, take_iso);
-	set_time(clock, seconds, take_fraction(&at));
-	return true;
+	int64_t fraction_ns = take_fraction(&at);
+
+	if (!*at)
+		set_time(clock, seconds, fraction_ns);
+	return !*at;
 }
 
 void log_time_set_us(struct log_clock *clock, uint64_t since_1970_us)
@@ -345,7 +367,8 @@ char *log_time_read(struct log_clock *clock, char *line)
 		take(&at, '[');
 		skip_spaces(&at);
 		if (take_date(clock, &at, take_iso) || take_seconds(clock, &at) ||
-		    take_date(clock, &at, take_traditional) || take_date(clock, &at, take_routeros))
+		    take_date(clock, &at, take_traditional) ||
+		    take_date(clock, &at, take_routeros) || take_today(clock, &at))
 			return skip_host(at);
 		skip_word(&at);
 	}
