@@ -279,15 +279,11 @@ static int read_single(const struct setting *setting, const char *text, void *va
 	return read_number(setting, text, value, error);
 }
 
-void value_read(void *field, const struct setting *setting, const char *text,
-                struct problems *problems)
+/* A list tells @problems of each bad item itself. */
+static int read_typed(void *field, const struct setting *setting, const char *text,
+                      struct problems *problems, struct error *error)
 {
-	struct error error;
-
-	problems->key = setting->key;
-	if (setting->type < SETTING_PATH && encoding_check_ascii(text, &error))
-		problems_error(problems, "%s", error.text);
-	else if (setting->type == SETTING_PORTS)
+	if (setting->type == SETTING_PORTS)
 		port_list_read(field, text, problems);
 	else if (setting->type == SETTING_ALLOWED)
 		read_allowed(field, text, problems);
@@ -295,7 +291,22 @@ void value_read(void *field, const struct setting *setting, const char *text,
 		read_networks(field, text, problems);
 	else if (setting_is_list(setting))
 		read_names(field, setting->type, text, problems);
-	else if (read_single(setting, text, field, &error))
+	else
+		return read_single(setting, text, field, error);
+	return 0;
+}
+
+void value_read(void *field, const struct setting *setting, const char *text,
+                struct problems *problems)
+{
+	struct error error;
+
+	problems->key = setting->key;
+	int status = setting->type < SETTING_PATH ? encoding_check_ascii(text, &error) : 0;
+
+	if (!status)
+		status = read_typed(field, setting, text, problems, &error);
+	if (status)
 		problems_error(problems, "%s", error.text);
 	problems->key = NULL;
 }

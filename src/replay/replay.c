@@ -191,8 +191,10 @@ static int read_file(struct replay *replay, const char *path, struct error *erro
 static int read_files(struct replay *replay, char *const *paths, size_t count, struct error *error)
 {
 	struct dated_file *files = order_files(paths, count);
-	int status = files ? 0 : error_system(error, -ENOMEM, "cannot sort the files");
+	int status = 0;
 
+	if (!files)
+		return error_system(error, -ENOMEM, "cannot sort the files");
 	for (size_t i = 0, empty = 0; i < count && !status; i++) {
 		status = read_file(replay, files[i].path, error);
 		if (status == -ENODATA && ++empty < count)

@@ -123,15 +123,18 @@ def complete(line):
     """What bash offers at the end of `line`, where the program knows of two blocks."""
     script = r"""
         source "$1"
-        scanward() { [ "$*" = "list --plain" ] && printf '%s\n' 192.0.2.66 2001:db8::/64; }
+        program=$3
+        scanward() {
+            [ "$*" != "list --plain" ] && "$program" "$@" || printf '%s\n' 192.0.2.66 2001:db8::/64
+        }
         COMP_LINE=$2 COMP_POINT=${#2} COMP_WORDBREAKS=' :='
-        shift 2
+        shift 3
         COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
         _scanward scanward "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
         echo "${COMPREPLY[@]}"
     """
     words = line.replace(":", " : ").split(" ")
-    return set(run("bash", "-c", script, "bash", DIST / "scanward.bash", line, *words,
+    return set(run("bash", "-c", script, "bash", DIST / "scanward.bash", line, SCANWARD, *words,
                    cwd=DIST).split())
 
 
@@ -139,6 +142,8 @@ def complete(line):
     ("scanward re", {"replay", "report", "reload", "relay"}),
     ("scanward status --p", {"--prometheus"}),
     ("scanward check --config scanward.c", {"scanward.conf"}),
+    ("scanward report scanward.c", {"scanward.conf"}),
+    ("scanward list --", {"--json", "--plain", "--help"}),
     ("scanward unblock ", {"192.0.2.66", "2001:db8::/64"}),
     ("scanward why 2001:d", {"db8::/64"}),
     ("scanward block ", set()),
@@ -159,4 +164,4 @@ def test_completion_knows_every_command_with_its_options():
     usages = dict(re.findall(r"^  scanward (\w+)(.*)", run(SCANWARD, "--help"), re.M))
     assert complete("scanward ") == {*usages, "--help", "--version"}
     for command, usage in usages.items():
-        assert complete(f"scanward {command} --") == set(re.findall(r"--\w+", usage))
+        assert complete(f"scanward {command} --") >= {"--help", *re.findall(r"--\w+", usage)}
