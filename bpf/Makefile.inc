@@ -11,6 +11,7 @@ EXTRA_DIST += $(bpf_sources)
 
 if HAVE_XDP
 libshell_a_SOURCES += \
+	src/capture/bpf/program.c src/capture/bpf/program.h \
 	src/capture/xdp/xdp.c \
 	src/capture/xdp/cookies.c src/capture/xdp/cookies.h \
 	src/capture/xdp/copies.c src/capture/xdp/copies.h \
@@ -19,7 +20,7 @@ libshell_a_SOURCES += \
 
 BUILT_SOURCES += gen/tier.skel.h
 CLEANFILES += gen/tier.debug.o gen/tier.o gen/tier.skel.h
-src/capture/xdp/xdp.$(OBJEXT): gen/tier.skel.h
+src/capture/bpf/program.$(OBJEXT): gen/tier.skel.h
 
 gen/tier.debug.o: $(bpf_sources) src/capture/xdp/shared.h src/base/share.h src/base/bucket.h \
 		src/base/counters.h src/base/hash.h src/base/sampling.h src/base/ports.h src/base/units.h \

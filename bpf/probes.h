@@ -40,16 +40,17 @@ static __always_inline bool probes_are_ours(struct xdp_cpu *cpu, const struct se
 	       !in_ranges(COPY_xdp_nearby4, segment, &segment->source, now_ns);
 }
 
-static __always_inline struct bpf_sock *look_up(struct xdp_md *frame, bool udp,
-                                                struct bpf_sock_tuple *tuple, uint32_t size_bytes)
+static __always_inline struct bpf_sock *look_up(void *frame, bool udp, struct bpf_sock_tuple *tuple,
+                                                uint32_t size_bytes)
 {
 	if (udp)
 		return bpf_sk_lookup_udp(frame, tuple, size_bytes, BPF_F_CURRENT_NETNS, 0);
 	return bpf_skc_lookup_tcp(frame, tuple, size_bytes, BPF_F_CURRENT_NETNS, 0);
 }
 
-static __always_inline struct bpf_sock *find_socket(struct xdp_md *frame,
-                                                    const struct segment *segment, bool udp)
+/* @frame is the context of either program. */
+static __always_inline struct bpf_sock *find_socket(void *frame, const struct segment *segment,
+                                                    bool udp)
 {
 	struct bpf_sock_tuple tuple;
 
@@ -76,7 +77,7 @@ static __always_inline struct bpf_sock *probes_find_socket(struct xdp_md *frame,
 }
 
 /* For UDP too. The verifier lets no instruction read from both kinds of socket. */
-static __always_inline bool probes_have_socket(struct xdp_md *frame, const struct segment *segment)
+static __always_inline bool probes_have_socket(void *frame, const struct segment *segment)
 {
 	struct bpf_sock *socket = find_socket(frame, segment, segment->udp);
 

@@ -88,7 +88,8 @@ static __always_inline bool read_ipv4(struct reader *reader, struct segment *seg
 	segment->source.words[0] = ip->saddr;
 	segment->destination.words[0] = ip->daddr;
 	reader->at = (const uint8_t *)ip + header_bytes;
-	return !segment->split || ip->frag_off & bpf_htons(IPV4_MORE_FRAGMENTS);
+	/* Without their first, a datagram's other fragments would wait in the kernel's memory. */
+	return ip->frag_off & bpf_htons(IPV4_MORE_FRAGMENTS) ? !segment->udp : !segment->split;
 }
 
 /* Extension headers are left to nftables, but for the one that reassembly hides from it. */
@@ -139,12 +140,12 @@ static __always_inline bool is_vlan(__be16 type)
 	return type == bpf_htons(ETH_P_8021Q) || type == bpf_htons(ETH_P_8021AD);
 }
 
-/* @segment must be zeroed. */
-static __always_inline enum frame_kind segment_read(const struct xdp_md *frame,
+/* @segment must be zeroed. @data and @data_end are those of the program's context. */
+static __always_inline enum frame_kind segment_read(long data, long data_end,
                                                     struct segment *segment)
 {
-	const uint8_t *start = (void *)(long)frame->data;
-	struct reader reader = { start, start, (void *)(long)frame->data_end };
+	const uint8_t *start = (void *)data;
+	struct reader reader = { start, start, (void *)data_end };
 	const struct ethhdr *ethernet = reader_take(&reader, sizeof(*ethernet));
 
 	if (!ethernet)

@@ -27,30 +27,38 @@ static __always_inline bool port_is_left_alone(const struct segment *segment)
 	       segment->port == DHCP_CLIENT_PORT || segment->port == DHCP6_CLIENT_PORT;
 }
 
-/* Whether the pre-filter should get a packet that this program does not judge. */
+/* For a packet that is sure to fail. It counts what is not to go on to the pre-filter. */
 static __always_inline bool is_sampled(struct xdp_cpu *cpu, const struct segment *segment,
                                        int64_t now_ns)
 {
-	if (is_backscatter(segment))
-		return spend(&cpu->backscatter, &settings.strangers, now_ns);
+	if (is_backscatter(segment)) {
+		if (spend(&cpu->backscatter, &settings.unshed, now_ns))
+			return true;
+		COUNT(cpu, shed_strays);
+		return false;
+	}
 	enum standing standing =
 		budgets_recognise(cpu, &cpu->other_admissions, budgets_source(segment), now_ns);
 
-	return standing == RETURNING ||
-	       (standing == ADMITTED && spend(&cpu->other_strangers, &settings.strangers, now_ns));
+	if (standing == RETURNING) {
+		if (!blocks_refuse(segment, now_ns))
+			return true;
+		COUNT(cpu, blocked_packets);
+		return false;
+	}
+	if (standing == ADMITTED && spend(&cpu->other_strangers, &settings.unshed, now_ns))
+		return true;
+	COUNT(cpu, shed);
+	return false;
 }
 
-/* For UDP, and for TCP that may belong to a flow. Without NAT, every flow has a socket. */
-static __always_inline bool shed_other(struct xdp_md *frame, struct xdp_cpu *cpu,
-                                       const struct segment *segment, int64_t now_ns)
+/*
+ * For a packet that is left to the pre-filter to judge. Unless it is a SYN, the host must have no
+ * NAT, so that every flow has a socket.
+ */
+static __always_inline bool shed_unjudged(void *frame, struct xdp_cpu *cpu,
+                                          const struct segment *segment, int64_t now_ns)
 {
-	if (port_is_left_alone(segment) || !probes_are_ours(cpu, segment, now_ns) ||
-	    !shed_is_allowed(segment, now_ns) || probes_have_socket(frame, segment) ||
-	    is_sampled(cpu, segment, now_ns))
-		return false;
-	if (is_backscatter(segment))
-		COUNT(cpu, shed_strays);
-	else
-		COUNT(cpu, shed);
-	return true;
+	return !port_is_left_alone(segment) && shed_is_allowed(segment, now_ns) &&
+	       !probes_have_socket(frame, segment) && !is_sampled(cpu, segment, now_ns);
 }

@@ -1,9 +1,15 @@
 /*
- * The XDP tier. It looks only at TCP that cannot belong to a flow, since that needs no conntrack:
+ * The two programs, of which the daemon loads one. Whatever they neither drop nor answer with a
+ * cookie goes on unchanged, to nftables and the site's firewall.
+ *
+ * The one for XDP looks only at TCP that cannot belong to a flow, since that needs no conntrack:
  * from a blocked source it is dropped, and otherwise it may be a probe. In a flood it also sheds.
- * Everything that is not dropped, or answered with a cookie, goes on unchanged, to nftables and the
- * site's firewall.
+ *
+ * The one for tc ingress is attached only in a flood. It drops the same, and judges nothing.
  */
+#include <linux/if_packet.h>
+#include <linux/pkt_cls.h>
+
 #include "cookies.h"
 #include "shed.h"
 
@@ -81,13 +87,12 @@ static __always_inline int take_other(struct xdp_md *frame, const struct segment
 	const struct xdp_interface *interface = addressee(frame, segment);
 	struct xdp_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
 
-	if (!interface || !interface->judged || !cpu)
+	if (!interface || !interface->judged || !cpu || !probes_are_ours(cpu, segment, now_ns))
 		return XDP_PASS;
 	if (may_return_cookie && cookies_count(segment, now_ns))
-		return probes_are_ours(cpu, segment, now_ns) ? cookies_disguise_ack(frame, segment)
-		                                             : XDP_PASS;
-	return settings.shed_all_kinds && shed_other(frame, cpu, segment, now_ns) ? XDP_DROP
-	                                                                          : XDP_PASS;
+		return cookies_disguise_ack(frame, segment);
+	return settings.shed_all_kinds && shed_unjudged(frame, cpu, segment, now_ns) ? XDP_DROP
+	                                                                             : XDP_PASS;
 }
 
 /*
@@ -98,7 +103,7 @@ SEC("xdp.frags")
 int scanward(struct xdp_md *frame)
 {
 	struct segment segment = { 0 };
-	enum frame_kind kind = segment_read(frame, &segment);
+	enum frame_kind kind = segment_read(frame->data, frame->data_end, &segment);
 
 	if (kind == FRAME_OTHER)
 		return XDP_PASS;
@@ -129,6 +134,36 @@ int scanward(struct xdp_md *frame)
 	    !probes_are_ours(cpu, &segment, now_ns))
 		return XDP_PASS;
 	return judge(frame, cpu, &segment, now_ns);
+}
+
+/* Headers that are not in the first buffer look like no TCP or UDP, and are left to nftables. */
+SEC("tc")
+int scanward_shed(struct __sk_buff *frame)
+{
+	struct segment segment = { 0 };
+	enum frame_kind kind = segment_read(frame->data, frame->data_end, &segment);
+
+	if ((kind != FRAME_TCP && kind != FRAME_UDP) || segment.split ||
+	    frame->pkt_type != PACKET_HOST ||
+	    (frame->vlan_present && frame->vlan_tci & VLAN_ID_MASK))
+		return TC_ACT_UNSPEC;
+	bool may_be_blocked = kind == FRAME_TCP && is_outside_any_flow(&segment);
+	bool may_be_shed = segment.flags == TCP_SYN || settings.shed_all_kinds;
+
+	if (!may_be_blocked && !may_be_shed)
+		return TC_ACT_UNSPEC;
+	int64_t now_ns = (int64_t)bpf_ktime_get_coarse_ns();
+	struct xdp_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
+
+	/* A filter may outlive the daemon, and its copies of the blocks go stale. */
+	if (!cpu || now_ns >= settings.shed_until_ns || !probes_are_ours(cpu, &segment, now_ns))
+		return TC_ACT_UNSPEC;
+	if (may_be_blocked && blocks_refuse(&segment, now_ns)) {
+		COUNT(cpu, blocked_packets);
+		return TC_ACT_SHOT;
+	}
+	return may_be_shed && shed_unjudged(frame, cpu, &segment, now_ns) ? TC_ACT_SHOT
+	                                                                  : TC_ACT_UNSPEC;
 }
 
 char program_license[] SEC("license") = "GPL";

@@ -36,7 +36,6 @@ struct capture_backend {
 	enum backend id;
 	unsigned rules;                         /* the parts of the ruleset that it needs */
 	uint64_t opening_capabilities;          /* beyond CAP_NET_ADMIN, to open it */
-	bool calls_bpf;                         /* while it runs */
 	bool sees_without_table;                /* it can then report, though not block */
 	const struct capture_backend *fallback; /* for "backend = auto" */
 
@@ -88,6 +87,7 @@ struct capture_backend {
 	 * last. */
 	void (*order_shedding)(void *self, const struct shed_order *order);
 	uint32_t (*program_id)(void *self);
+	bool (*can_shed)(void *self); /* on some interface */
 };
 
 extern const struct capture_backend capture_nflog;

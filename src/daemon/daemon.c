@@ -84,7 +84,9 @@ static void join_parts(struct daemon *daemon, struct settings_source *source)
 	daemon->answered = (struct answered_targets){ &daemon->workers, log, now_ns, job };
 	daemon->synguard = (struct synguard){ config, &daemon->host,         &daemon->sysctls,
 		                              log,    workers_order_cookies, &daemon->workers };
-	daemon->shedding = (struct shedding){ config, &daemon->workers, &daemon->ruleset, job };
+	daemon->shedding =
+		(struct shedding){ config, &daemon->workers, &daemon->ruleset, &daemon->host, log,
+		                   job };
 	daemon->monitor = (struct monitor){ config,
 		                            &daemon->workers,
 		                            &daemon->blocker,
@@ -145,6 +147,7 @@ static int open_capture(struct daemon *daemon, const struct error *no_table, str
 	const struct capture_backend *first = capture_backend(daemon->config.capture.backend);
 	struct error why;
 
+	shedding_prepare(&daemon->shedding, first);
 	if (daemon->config.capture.backend != BACKEND_AUTO)
 		return open_backend(daemon, first, no_table, error);
 	if (!open_backend(daemon, first, no_table, &why))
@@ -178,7 +181,7 @@ static int start_threads(struct daemon *daemon, struct error *error)
 		               .ready = { config_backend_name(backend->id),
 		                          config_block_mode_name(daemon->config.block.mode),
 		                          daemon->workers.count } };
-	int status = privilege_filter_calls(backend->calls_bpf, error);
+	int status = privilege_filter_calls(error);
 
 	if (!status)
 		status = workers_start(&daemon->workers, error);

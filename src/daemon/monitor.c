@@ -13,6 +13,7 @@ struct counters monitor_count(struct monitor *monitor)
 
 	ruleset_repair_count(monitor->ruleset, &totals);
 	workers_count(monitor->workers, &totals);
+	shedding_count(monitor->shedding, &totals);
 	/* The kernel counts each early cookie once, to spare a flood the other two. */
 	totals.of[COUNTER_cookies_sent] += totals.of[COUNTER_cookies_early];
 	totals.of[COUNTER_open_syns] += totals.of[COUNTER_cookies_early];
@@ -50,7 +51,7 @@ static void watch_syns(struct monitor *monitor, int64_t now_ns)
 static void look_for_flood(struct monitor *monitor, const struct counters *totals, int64_t now_ns)
 {
 	static const enum counter parts[] = { COUNTER_probes, COUNTER_rate_limited, COUNTER_strays,
-		                              COUNTER_shed_strays };
+		                              COUNTER_shed_strays, COUNTER_blocked_packets };
 	uint64_t packets = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)

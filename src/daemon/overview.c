@@ -77,6 +77,7 @@ void overview_write_status(const struct overview *overview,
 	status.history_remark = history.remark.text;
 	add_trouble(&status, history.trouble.text);
 	status.shedding = shedding_state(monitor->shedding, &status.shedding_reason);
+	status.shed_by = shedding_place(monitor->shedding);
 	shedding_request_survey(monitor->shedding);
 	list_troubles(overview, &status, now_ns);
 	write(out, &status);

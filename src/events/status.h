@@ -26,7 +26,7 @@ struct fleet_link {
 
 struct status {
 	const char *backend, *mode, *synguard;
-	const char *shedding, *shedding_reason; /* the reason may be NULL */
+	const char *shedding, *shedding_reason, *shed_by; /* the last two may be NULL */
 	unsigned workers;
 	int64_t uptime_ns;
 	size_t blocks, synfloods;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 #include <net/if_arp.h>
 #include <string.h>
 
@@ -25,6 +26,11 @@ static inline const char *link_name(const struct nlmsghdr *link)
 static inline bool link_is_ethernet(const struct nlmsghdr *link)
 {
 	return ((const struct ifinfomsg *)mnl_nlmsg_get_payload(link))->ifi_type == ARPHRD_ETHER;
+}
+
+static inline bool link_is_up(const struct nlmsghdr *link)
+{
+	return ((const struct ifinfomsg *)mnl_nlmsg_get_payload(link))->ifi_flags & IFF_UP;
 }
 
 /* Hardware's kind is "". */

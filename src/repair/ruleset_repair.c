@@ -179,7 +179,8 @@ int ruleset_repair_install(struct ruleset_repair *repair, struct error *error)
 	if (repair->task.status && ruleset_repair_owns_rules(repair))
 		return error_set(error, repair->task.status, "%s", repair->task.error.text);
 	repair->installed = true;
-	sets_observe(repair->sets, workers->backend->observer, workers->capture);
+	if (workers->backend->observer)
+		sets_observe(repair->sets, workers->backend->observer, workers->capture);
 	blocker_attach(repair->with.blocker, repair->sets);
 	begin_restoring(repair);
 	blocker_finish(repair->with.blocker);

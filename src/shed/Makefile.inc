@@ -7,4 +7,9 @@ libshell_a_SOURCES += \
 	src/shed/set_ports.c src/shed/set_ports.h \
 	src/shed/shedding.c src/shed/shedding.h \
 	src/shed/survey.c src/shed/survey.h \
+	src/shed/tc.h src/shed/tc_links.h \
 	src/shed/unreadable.c src/shed/unreadable.h
+
+if HAVE_XDP
+libshell_a_SOURCES += src/shed/tc.c src/shed/tc_links.c
+endif

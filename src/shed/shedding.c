@@ -38,11 +38,13 @@ static bool is_wanted(const struct shedding *shedding)
 	return !reason_for_off(shedding) && !reason_for_no_rules(shedding);
 }
 
-static void tell_back_end(struct shedding *shedding)
+#define HAS_TC(shedding) (TC_IS_BUILT && (shedding)->tc)
+
+static void tell_programs(struct shedding *shedding)
 {
 	const struct findings *findings = &shedding->findings;
 	const struct workers *workers = shedding->workers;
-	bool readable = !*findings->obstacle.text && shedding->ruleset->plan.parts & RULES_XDP_NAT;
+	bool readable = !*findings->obstacle.text;
 	struct shed_order order = {
 		.published = readable && shedding->current ? &findings->published.ports : NULL,
 		.serves_nat = readable,
@@ -50,6 +52,8 @@ static void tell_back_end(struct shedding *shedding)
 		.until_ns = shedding->ordered_until_ns,
 	};
 
+	if (HAS_TC(shedding))
+		tc_order(shedding->tc, &order);
 	if (workers->backend->order_shedding)
 		workers->backend->order_shedding(workers->capture, &order);
 }
@@ -61,7 +65,7 @@ static void give_order(struct shedding *shedding, int64_t until_ns)
 	struct error error = { "" };
 
 	shedding->ordered_until_ns = until_ns;
-	tell_back_end(shedding);
+	tell_programs(shedding);
 	if (until_ns || was_ordered)
 		order_rules(shedding->ruleset->sets, &shedding->findings,
 		            &shedding->config->detect.ignore_ports, until_ns, &error);
@@ -103,13 +107,34 @@ static void take_notifications(struct shedding *shedding)
 	}
 }
 
-static void start_survey(struct shedding *shedding, int64_t now_ns)
+static bool is_flooded(const struct shedding *shedding, int64_t now_ns)
+{
+	return is_wanted(shedding) && now_ns < shedding->flood_until_ns;
+}
+
+static bool wants_tc_attached(const struct shedding *shedding, int64_t now_ns)
+{
+	return HAS_TC(shedding) && is_flooded(shedding, now_ns) &&
+	       !*shedding->findings.obstacle.text;
+}
+
+static uint32_t own_program(const struct shedding *shedding)
 {
 	const struct workers *workers = shedding->workers;
 
+	if (HAS_TC(shedding))
+		return tc_program_id(shedding->tc);
+	return workers->backend->program_id ? workers->backend->program_id(workers->capture) : 0;
+}
+
+static void start_survey(struct shedding *shedding, int64_t now_ns)
+{
 	shedding->survey.tracking = &shedding->ruleset->tracking;
-	shedding->survey.own_program =
-		workers->backend->program_id ? workers->backend->program_id(workers->capture) : 0;
+	shedding->survey.own_program = own_program(shedding);
+	shedding->survey.tc = shedding->tc;
+	shedding->survey.tc_wish = (struct tc_wish){ wants_tc_attached(shedding, now_ns),
+		                                     shedding->config->capture.interfaces,
+		                                     shedding->host->site->named };
 	shedding->survey.rules_changed = !shedding->current;
 	if (!shedding->current) {
 		shedding->rules_changed = false;
@@ -120,9 +145,12 @@ static void start_survey(struct shedding *shedding, int64_t now_ns)
 	job_start(&shedding->job, survey_run, &shedding->survey);
 }
 
-static bool is_flooded(const struct shedding *shedding, int64_t now_ns)
+static void note_tc_failure(struct shedding *shedding, const struct error *failure)
 {
-	return is_wanted(shedding) && now_ns < shedding->flood_until_ns;
+	if (strcmp(failure->text, shedding->tc_failure.text) != 0)
+		log_message(shedding->log, EVENT_NOTICE, "shedding with nftables: %s",
+		            failure->text);
+	shedding->tc_failure = *failure;
 }
 
 static void take_findings(struct shedding *shedding, int64_t now_ns)
@@ -130,6 +158,9 @@ static void take_findings(struct shedding *shedding, int64_t now_ns)
 	const struct findings *found = &shedding->survey.findings;
 	struct findings *known = &shedding->findings;
 
+	shedding->tc_serves = shedding->survey.tc_serves;
+	if (*shedding->survey.tc_failure.text)
+		note_tc_failure(shedding, &shedding->survey.tc_failure);
 	if (are_overtaken(shedding, found))
 		return;
 	bool same = shedding->current && !strcmp(known->obstacle.text, found->obstacle.text) &&
@@ -145,10 +176,35 @@ static void take_findings(struct shedding *shedding, int64_t now_ns)
 		give_order(shedding, sheds ? now_ns + ORDER_NS : 0);
 }
 
+/* In observe mode too, since a reload may end that when the privilege has gone. */
+void shedding_prepare(struct shedding *shedding, const struct capture_backend *backend)
+{
+	struct error failure;
+
+	if (TC_IS_BUILT && shedding->ruleset->sets && shedding->config->capture.shed != SHED_OFF &&
+	    backend->rules & RULES_PREFILTER && !backend->order_shedding &&
+	    tc_open(&shedding->tc, shedding->config, shedding->ruleset->sets, shedding->log,
+	            &failure))
+		note_tc_failure(shedding, &failure);
+}
+
+static void close_tc(struct shedding *shedding)
+{
+	if (!HAS_TC(shedding))
+		return;
+	if (shedding->ruleset->sets)
+		sets_observe(shedding->ruleset->sets, NULL, NULL);
+	tc_close(shedding->tc);
+	shedding->tc = NULL;
+}
+
 int shedding_open(struct shedding *shedding, struct error *error)
 {
 	struct sets *sets = shedding->ruleset->sets;
+	bool has_prefilter = shedding->workers->backend->rules & RULES_PREFILTER;
 
+	if (!has_prefilter)
+		close_tc(shedding);
 	if (!sets)
 		return 0;
 	int status = notifications_open(&shedding->notifications,
@@ -156,7 +212,7 @@ int shedding_open(struct shedding *shedding, struct error *error)
 
 	if (status)
 		return error_system(error, status, "cannot follow the firewall's rules");
-	if (!(shedding->workers->backend->rules & RULES_PREFILTER))
+	if (!has_prefilter)
 		return 0;
 	start_survey(shedding, clock_steady_ns());
 	job_wait(&shedding->job);
@@ -170,6 +226,7 @@ void shedding_close(struct shedding *shedding)
 	job_wait(&shedding->job);
 	if (shedding->ordered_until_ns)
 		give_order(shedding, 0);
+	close_tc(shedding);
 	netlink_close(&shedding->notifications);
 }
 
@@ -183,6 +240,8 @@ static int64_t survey_due_ns(const struct shedding *shedding, int64_t now_ns)
 	bool flooded = is_flooded(shedding, now_ns);
 	bool urgent = flooded || shedding->workers->backend->order_shedding;
 
+	if (shedding->survey.tc_wish.attached != wants_tc_attached(shedding, now_ns))
+		return now_ns;
 	if (!urgent && !is_wanted(shedding))
 		return NEVER_NS;
 	/* What is being shed is checked on time, whatever that costs. */
@@ -208,6 +267,8 @@ int64_t shedding_advance(struct shedding *shedding, int64_t now_ns)
 		take_findings(shedding, now_ns);
 	if (shedding->ordered_until_ns && !is_flooded(shedding, now_ns))
 		give_order(shedding, 0);
+	if (HAS_TC(shedding) && shedding->ordered_until_ns)
+		tc_follow_addresses(shedding->tc, &shedding->host->site->own);
 	if (!shedding->job.running && now_ns >= survey_due_ns(shedding, now_ns))
 		start_survey(shedding, now_ns);
 	return shedding->job.running ? NEVER_NS : survey_due_ns(shedding, now_ns);
@@ -227,6 +288,25 @@ void shedding_note_flood(struct shedding *shedding, int64_t now_ns)
 void shedding_request_survey(struct shedding *shedding)
 {
 	shedding->host_changed = true;
+}
+
+void shedding_count(struct shedding *shedding, struct counters *totals)
+{
+	if (HAS_TC(shedding))
+		tc_count(shedding->tc, totals);
+}
+
+const char *shedding_place(const struct shedding *shedding)
+{
+	const struct workers *workers = shedding->workers;
+	const char *reason;
+
+	shedding_state(shedding, &reason);
+	if (reason)
+		return NULL;
+	if (workers->backend->can_shed && workers->backend->can_shed(workers->capture))
+		return "xdp";
+	return shedding->tc_serves ? "tc" : "nftables";
 }
 
 const char *shedding_state(const struct shedding *shedding, const char **reason)

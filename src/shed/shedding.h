@@ -8,12 +8,18 @@
 #include "repair/ruleset_repair.h"
 #include "shed/survey.h"
 
-/* Start with the first four fields alone. */
+/* Start with the first six fields alone. */
 struct shedding {
 	const struct config *config;
 	struct workers *workers;
 	struct ruleset_repair *ruleset;
+	const struct host_state *host;
+	struct log *log;
 	struct job job;
+
+	struct tc *tc; /* or NULL */
+	bool tc_serves;
+	struct error tc_failure; /* the last that was logged */
 
 	struct mnl_socket *notifications;
 	struct survey survey;
@@ -28,6 +34,9 @@ struct shedding {
 	int64_t ordered_until_ns; /* 0 while nothing is shed */
 	struct error failure;     /* of the last order */
 };
+
+/* Before the table is installed for @backend: loads the program for tc, if that is possible. */
+void shedding_prepare(struct shedding *shedding, const struct capture_backend *backend);
 
 /* Once the table is installed. It waits for the first survey. */
 int shedding_open(struct shedding *shedding, struct error *error);
@@ -45,6 +54,12 @@ bool shedding_expects_flood(const struct shedding *shedding, int64_t now_ns);
 
 /* An interface has changed, or somebody wants to know how things stand. */
 void shedding_request_survey(struct shedding *shedding);
+
+/* Adds what is counted outside the table and the back end. */
+void shedding_count(struct shedding *shedding, struct counters *totals);
+
+/* What sheds first: "xdp", "tc" or "nftables". NULL where shedding is off or impossible. */
+const char *shedding_place(const struct shedding *shedding);
 
 /* "off", "impossible", "ready" or "active". *@reason is for the first two, and else NULL. */
 const char *shedding_state(const struct shedding *shedding, const char **reason);

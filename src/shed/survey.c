@@ -82,6 +82,10 @@ void survey_run(void *context)
 		hooks_find_foreign(&links, &survey->hooks_unlisted, obstacle);
 	NETLINK_FOR_EACH(link, &links)
 		add_mac(&findings->macs, link);
+	/* What is attached stays until the next survey, so that the obstacle is told at once. */
+	if (TC_IS_BUILT && survey->tc && (!*obstacle->text || !survey->tc_wish.attached))
+		survey->tc_serves =
+			tc_follow_links(survey->tc, &links, &survey->tc_wish, &survey->tc_failure);
 	free(links.bytes);
 	netlink_close(&socket);
 }

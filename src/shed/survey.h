@@ -1,4 +1,7 @@
-/* Finds what on this host may take a packet for which no socket waits. It runs as a job. */
+/*
+ * Finds what on this host may take a packet for which no socket waits, and then attaches or
+ * detaches the program for tc. It runs as a job.
+ */
 #pragma once
 
 #include <net/ethernet.h>
@@ -6,6 +9,7 @@
 #include "base/error.h"
 #include "firewall/tracking.h"
 #include "shed/published.h"
+#include "shed/tc.h"
 
 /* Those of the bridges and VLANs. Nothing is shed on one that does not fit. */
 struct macs {
@@ -15,12 +19,16 @@ struct macs {
 
 struct survey {
 	const struct tracking *tracking;
-	uint32_t own_program; /* the id of our XDP program, or 0 */
+	uint32_t own_program; /* the id of our BPF program, or 0 */
 	bool rules_changed;   /* else only what sends no notifications is read again */
+	struct tc *tc;        /* or NULL */
+	struct tc_wish tc_wish;
 
 	int rules_status;
 	struct published rules;
 	bool hooks_unlisted;
+	bool tc_serves;
+	struct error tc_failure;
 
 	struct findings {
 		struct error obstacle; /* why nothing is sure to fail; empty if the rest holds */

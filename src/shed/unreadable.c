@@ -9,9 +9,7 @@
 
 #include "base/util.h"
 #include "host/link_message.h"
-
-/* BPF_TCX_INGRESS, which headers before Linux 6.6 lack. */
-#define TCX_INGRESS 46
+#include "shed/tc_links.h"
 
 static bool has_other_xdp(const struct nlmsghdr *link, uint32_t own_program)
 {
@@ -29,26 +27,30 @@ static bool has_other_xdp(const struct nlmsghdr *link, uint32_t own_program)
 }
 
 /* Netlink does not show these. Not through libbpf, which a build without XDP lacks. */
-static bool has_tcx(int index)
+static bool has_other_tcx(uint32_t index, uint32_t own_program)
 {
 	union bpf_attr question;
+	uint32_t program = 0;
 
 	memset(&question, 0, sizeof(question));
 	question.query.target_fd = index;
 	question.query.attach_type = TCX_INGRESS;
-	return !syscall(SYS_bpf, BPF_PROG_QUERY, &question, sizeof(question)) &&
-	       question.query.prog_cnt;
+	question.query.prog_ids = (uintptr_t)&program;
+	question.query.prog_cnt = 1;
+	if (syscall(SYS_bpf, BPF_PROG_QUERY, &question, sizeof(question)))
+		return errno == ENOSPC;
+	return program && program != own_program;
 }
 
-static int note_any(const struct nlmsghdr *message, void *found)
+static int note_other_filter(const struct nlmsghdr *message, void *found)
 {
-	(void)message;
-	*(bool *)found = true;
+	const struct tcmsg *filter = mnl_nlmsg_get_payload(message);
+
+	*(bool *)found |= TC_H_MAJ(filter->tcm_info) >> 16 != TC_PRIORITY;
 	return MNL_CB_OK;
 }
 
-/* In doubt, it has. */
-static bool has_ingress_filter(struct mnl_socket *socket, int index)
+bool unreadable_has_filter(struct mnl_socket *socket, uint32_t index, uint32_t direction)
 {
 	struct netlink_request buffer;
 	struct nlmsghdr *request =
@@ -56,9 +58,9 @@ static bool has_ingress_filter(struct mnl_socket *socket, int index)
 	struct tcmsg *wanted = mnl_nlmsg_get_payload(request);
 	bool found = false;
 
-	wanted->tcm_ifindex = index;
-	wanted->tcm_parent = TC_H_MAKE(TC_H_CLSACT, TC_H_MIN_INGRESS);
-	int status = netlink_ask(socket, request, note_any, &found);
+	wanted->tcm_ifindex = (int)index;
+	wanted->tcm_parent = TC_H_MAKE(TC_H_CLSACT, direction);
+	int status = netlink_ask(socket, request, note_other_filter, &found);
 
 	/* A kernel may have no traffic control at all. */
 	return found || (status && status != -EOPNOTSUPP);
@@ -67,12 +69,12 @@ static bool has_ingress_filter(struct mnl_socket *socket, int index)
 static int check_link(struct mnl_socket *socket, const struct nlmsghdr *link, uint32_t own_program,
                       struct error *obstacle)
 {
-	int index = (int)link_index(link);
+	uint32_t index = link_index(link);
 	const char *name = link_name(link);
 
-	if (has_other_xdp(link, own_program) || has_tcx(index))
+	if (has_other_xdp(link, own_program) || has_other_tcx(index, own_program))
 		return error_set(obstacle, -ENOTSUP, "%s has another BPF program", name);
-	if (has_ingress_filter(socket, index))
+	if (unreadable_has_filter(socket, index, TC_H_MIN_INGRESS))
 		return error_set(obstacle, -ENOTSUP,
 		                 "%s has a BPF program or another tc filter on ingress", name);
 	if (link_is(link, "vrf"))

@@ -10,3 +10,7 @@
  */
 int unreadable_find(struct mnl_socket *socket, const struct netlink_messages *links,
                     uint32_t own_program, struct error *obstacle);
+
+/* Whether an interface has a tc filter other than ours, at TC_H_MIN_INGRESS or _EGRESS. In doubt,
+ * it has. */
+bool unreadable_has_filter(struct mnl_socket *socket, uint32_t index, uint32_t direction);

@@ -159,9 +159,14 @@ static const char allowed_calls[] =
 #define CLONE_FLAGS_ARGUMENT 0
 #endif
 
-static int allow_calls(scmp_filter_ctx filter, bool needs_bpf)
+static int allow_calls(scmp_filter_ctx filter)
 {
 	static const int families[] = { AF_UNIX, AF_NETLINK };
+	/* To use the program that was loaded at the start, and to ask for others'. None loads one.
+	 */
+	static const int bpf_commands[] = { BPF_MAP_LOOKUP_ELEM,    BPF_MAP_UPDATE_ELEM,
+		                            BPF_MAP_DELETE_ELEM,    BPF_LINK_CREATE,
+		                            BPF_OBJ_GET_INFO_BY_FD, BPF_PROG_QUERY };
 	char names[sizeof(allowed_calls)], *rest;
 	int status = 0;
 
@@ -178,22 +183,20 @@ static int allow_calls(scmp_filter_ctx filter, bool needs_bpf)
 		status = seccomp_rule_add(
 			filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
 			SCMP_CMP(CLONE_FLAGS_ARGUMENT, SCMP_CMP_MASKED_EQ, NAMESPACE_FLAGS, 0));
-	/* Every back end asks whether an interface has programs. */
-	if (!status)
-		status = needs_bpf ? seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(bpf), 0)
-		                   : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(bpf), 1,
-		                                      SCMP_A0(SCMP_CMP_EQ, BPF_PROG_QUERY));
+	for (size_t i = 0; i < ARRAY_SIZE(bpf_commands) && !status; i++)
+		status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(bpf), 1,
+		                          SCMP_A0(SCMP_CMP_EQ, bpf_commands[i]));
 	return status;
 }
 
-int privilege_filter_calls(bool needs_bpf, struct error *error)
+int privilege_filter_calls(struct error *error)
 {
 	/* An error, not death: a newer C library then falls back, and the host stays guarded. */
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 	int status = filter ? seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) : -ENOMEM;
 
 	if (!status)
-		status = allow_calls(filter, needs_bpf);
+		status = allow_calls(filter);
 	if (!status)
 		status = seccomp_load(filter);
 	seccomp_release(filter);

@@ -37,4 +37,4 @@ int privilege_drop(const struct identity *identity, uint64_t capabilities, struc
 
 /* Refuses this thread, and all that it starts, every system call that the running daemon has no use
  * for. */
-int privilege_filter_calls(bool needs_bpf, struct error *error);
+int privilege_filter_calls(struct error *error);

@@ -18,7 +18,7 @@ def verdicts(_rounds):
 
 
 PARTS = {part.__name__: part for part in (
-    floods.forged, floods.bare, floods.nat, floods.kinds, floods.single, cost.ordinary,
+    floods.floods, cost.ordinary,
     xdp_program.xdp_program, sight.sight, synguard.synguard, offline.engine, offline.replay,
     logs.logs, logs.check, blocking.latency, blocking.deadlines, blocking.batches,
     scale.busy, scale.changes, growth.feeds, growth.commands,

@@ -15,7 +15,7 @@ from net.network import SCAN_RATE, scan_start
 
 # Half the default, so that one CPU can send 32 times as much and judge it too.
 TOTAL_RATE = 2048
-SETTINGS = "block.mode=observe", f"capture.total_rate={TOTAL_RATE}"
+SETTINGS = (f"capture.total_rate={TOTAL_RATE}",)
 FLOOD_RATES = [factor * TOTAL_RATE for factor in (1, 4, 16, 32)]
 SCANNERS, MOST_ROUNDS = 20, 1800
 PLAIN = "plain aggregate"
@@ -23,12 +23,12 @@ PLAIN = "plain aggregate"
 
 def _make_plain(net, daemon):
     """The same rules without sample and hold: every probe competes for the aggregate."""
-    rules = daemon.ruleset(*SETTINGS)
+    rules = daemon.ruleset(*SETTINGS, "capture.shed=off")
     rules, found = re.subn(r"chain probe \{\n", r"\g<0>jump aggregate; goto send_now\n", rules)
     assert found == 1
     daemon.stop()
     net.host.nft(rules)
-    daemon.start(*SETTINGS, "capture.ruleset=external")
+    daemon.start(*SETTINGS, "capture.shed=off", "capture.ruleset=external")
 
 
 def _measure(net, daemon, rate, number):

@@ -63,7 +63,7 @@ static int copy(struct xdp_copies *copies, const struct element *element)
 	struct xdp_key key = { .port = element->port, .set = copy_of[element->set] };
 
 	/* The program drops only TCP. */
-	if (element->protocol == IPPROTO_UDP)
+	if (element->protocol == IPPROTO_UDP || copies->skipped >> key.set & 1)
 		return 0;
 	if (element->until_ns)
 		copies->settings->filled |= 1U << key.set;

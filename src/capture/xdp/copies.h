@@ -7,6 +7,7 @@
 struct xdp_copies {
 	int elements_fd, ranges_fd;
 	struct xdp_settings *settings;
+	uint32_t skipped; /* a bit for each copy that is to stay empty */
 };
 
 /* As in struct sets_observer. A set that the program has no use for is passed over. */

@@ -16,19 +16,14 @@ struct census {
 	struct xdp_link each[XDP_MAX_INTERFACES];
 };
 
-int xdp_links_open(struct xdp_links *links, int program_fd, int map_fd, struct log *log,
+int xdp_links_open(struct xdp_links *links, const struct program *program, struct log *log,
                    struct error *error)
 {
-	struct bpf_prog_info info = { 0 };
-	uint32_t size_bytes = sizeof(info);
-	int status = bpf_obj_get_info_by_fd(program_fd, &info, &size_bytes)
-	                     ? -errno
-	                     : netlink_open(&links->socket, NETLINK_ROUTE, 0);
+	int status = netlink_open(&links->socket, NETLINK_ROUTE, 0);
 
 	links->log = log;
-	links->program_fd = program_fd;
-	links->map_fd = map_fd;
-	links->program_id = info.id;
+	links->program = program;
+	links->map_fd = program_map_fd(program, "interfaces");
 	return status ? error_system(error, status, "cannot follow the interfaces") : 0;
 }
 
@@ -149,7 +144,7 @@ static int take_census(struct xdp_links *links, struct census *census)
 static int try_mode(struct xdp_links *links, struct xdp_link *link, uint32_t mode)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
-	int fd = bpf_link_create(links->program_fd, (int)link->index, BPF_XDP, &options);
+	int fd = bpf_link_create(links->program->fd, (int)link->index, BPF_XDP, &options);
 
 	link->fd = MAX(fd, -1);
 	return fd < 0 ? -errno : 0;
@@ -187,7 +182,7 @@ static bool carry_over(struct xdp_links *links, struct xdp_link *old, struct cen
 	struct xdp_link *link = find(census->each, census->count, old->index);
 
 	/* Without the program, it is a new interface that has the old one's index. */
-	if (!link || (old->fd >= 0 && link->program_id != links->program_id)) {
+	if (!link || (old->fd >= 0 && link->program_id != links->program->id)) {
 		detach(links, old);
 		return false;
 	}

@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "capture/xdp/shared.h"
-#include "config/config.h"
-#include "log/log.h"
+#include "capture/bpf/program.h"
 
 struct xdp_link {
 	uint32_t index;
@@ -24,15 +22,15 @@ struct xdp_link {
 struct xdp_links {
 	struct mnl_socket *socket;
 	struct log *log;
-	int program_fd, map_fd;
-	uint32_t program_id;
+	const struct program *program;
+	int map_fd;
 	bool overflowed;
 	size_t count;
 	struct xdp_link each[XDP_MAX_INTERFACES];
 };
 
-/* @links must be zeroed. @map_fd is the program's "interfaces". Closing is due either way. */
-int xdp_links_open(struct xdp_links *links, int program_fd, int map_fd, struct log *log,
+/* @links must be zeroed. Closing is due either way. */
+int xdp_links_open(struct xdp_links *links, const struct program *program, struct log *log,
                    struct error *error);
 void xdp_links_close(struct xdp_links *links);
 

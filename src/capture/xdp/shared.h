@@ -62,6 +62,7 @@ struct xdp_rate {
 struct xdp_settings {
 	struct hash_key key;
 	struct xdp_rate source, total, strangers, admissions;
+	struct xdp_rate unshed; /* strangers that go on to the pre-filter in a flood */
 	uint32_t share_mask;
 	uint32_t filled;      /* a bit for each copy that may hold something: most never do */
 	uint32_t own_version; /* rises from 1 with each change to this host's addresses */

@@ -2,25 +2,13 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/capability.h>
 #include <stdlib.h>
 
-#include "base/sampling.h"
-#include "capture/capture.h"
+#include "capture/bpf/program.h"
 #include "capture/xdp/cookies.h"
-#include "capture/xdp/copies.h"
 #include "capture/xdp/links.h"
 #include "sys/clock.h"
 #include "sys/file.h"
-#include "sys/privilege.h"
-#include "sys/random.h"
-
-/* The analyzer takes it that nothing from a system header frees, and so sees the skeleton leak. */
-#ifdef __clang_analyzer__
-/* NOLINTNEXTLINE(readability-redundant-declaration) */
-void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
-#endif
-#include "tier.skel.h"
 
 /* Shared among the workers: about 22,000 probes. It is mapped twice, and so counts twice as
  * resident. */
@@ -40,13 +28,9 @@ struct xdp {
 	const struct config *config;
 	struct log *log;
 	void *nflog;
-	struct tier *program;
+	struct program program;
 	struct xdp_cookies cookies;
-	struct xdp_copies copies;
 	struct xdp_links links;
-	struct xdp_cpu *cpus;
-	int cpu_count;
-	struct counters counted;
 
 	/* From the last divert_probes(). */
 	struct sets *sets;
@@ -112,25 +96,10 @@ static int open_reader(struct xdp *xdp, uint32_t ring_bytes, struct error *error
 	    !(reader->ring = ring_buffer__new(reader->ring_fd, take_record, reader, NULL)) ||
 	    (errno = -file_open_either(&reader->epoll_fd, reader->ring_fd,
 	                               capture_nflog.fd(xdp->nflog, worker))) ||
-	    bpf_map_update_elem(bpf_map__fd(xdp->program->maps.rings), &worker, &reader->ring_fd,
+	    bpf_map_update_elem(program_map_fd(&xdp->program, "rings"), &worker, &reader->ring_fd,
 	                        BPF_ANY))
 		return error_system(error, -errno, "cannot make a ring buffer for XDP");
 	return 0;
-}
-
-static struct xdp_rate rate_of(int64_t per_second, int64_t burst)
-{
-	return (struct xdp_rate){ SECOND_NS / per_second, burst };
-}
-
-static void set_rates(struct xdp_settings *settings, const struct config *config)
-{
-	uint32_t total = config->capture.total_rate, lane = sampling_stranger_rate(total);
-
-	settings->source = rate_of(config->capture.source_rate, config->capture.source_rate);
-	settings->total = rate_of(total, total);
-	settings->strangers = rate_of(lane, lane);
-	settings->admissions = rate_of(sampling_admission_rate(total), lane);
 }
 
 /* A stale copy might drop what is no longer blocked. nftables can do all of the work alone. */
@@ -165,7 +134,7 @@ static int divide_work(struct xdp *xdp, struct error *error)
 	struct error why;
 	int status = xdp->knows_published
 	                     ? sets_replace_ports(xdp->sets, SET_xdp_published,
-	                                          &xdp->program->bss->settings.published, error)
+	                                          &xdp->program.settings->published, error)
 	                     : 0;
 
 	if (!status)
@@ -189,19 +158,16 @@ static int divert_probes(void *self, struct sets *sets, bool untranslated, struc
 static void order_shedding(void *self, const struct shed_order *order)
 {
 	struct xdp *xdp = self;
-	struct xdp_settings *settings = &xdp->program->bss->settings;
+	struct xdp_settings *settings = xdp->program.settings;
 	bool changed = order->published ? !xdp->knows_published ||
 	                                          memcmp(order->published, &settings->published,
 	                                                 sizeof(settings->published)) != 0
 	                                : xdp->knows_published && !xdp->untranslated;
 	struct error error;
 
-	if (order->published)
-		settings->published = *order->published;
-	else if (!order->serves_nat)
+	program_order_shedding(&xdp->program, order);
+	if (!order->published && !order->serves_nat)
 		settings->published = (struct ports){ 0 };
-	settings->shed_until_ns = order->published ? order->until_ns : 0;
-	settings->shed_all_kinds = settings->shed_until_ns && !order->syns_only;
 	xdp->knows_published = order->published;
 	xdp->serves_nat = order->serves_nat;
 	xdp->ordered = true;
@@ -213,7 +179,14 @@ static void order_shedding(void *self, const struct shed_order *order)
 
 static uint32_t program_id(void *self)
 {
-	return ((struct xdp *)self)->links.program_id;
+	return ((struct xdp *)self)->program.id;
+}
+
+static bool can_shed(void *self)
+{
+	const char *names[XDP_MAX_INTERFACES];
+
+	return xdp_links_direct(&((struct xdp *)self)->links, names);
 }
 
 static void refresh(void *self)
@@ -223,7 +196,7 @@ static void refresh(void *self)
 
 	if (xdp->withdrawn)
 		return;
-	set_rates(&xdp->program->bss->settings, xdp->config);
+	program_set_rates(&xdp->program, xdp->config);
 	int changed = xdp_links_follow(&xdp->links, &xdp->config->capture.interfaces, &error);
 
 	if (changed < 0)
@@ -235,13 +208,13 @@ static void refresh(void *self)
 
 static void set_shares(void *self, unsigned workers)
 {
-	((struct xdp *)self)->program->bss->settings.share_mask = workers - 1;
+	((struct xdp *)self)->program.settings->share_mask = workers - 1;
 }
 
 static void copy_elements(void *self, const struct element *changes, size_t count)
 {
 	struct xdp *xdp = self;
-	int status = xdp->withdrawn ? 0 : xdp_copy_elements(&xdp->copies, changes, count);
+	int status = xdp->withdrawn ? 0 : xdp_copy_elements(&xdp->program.copies, changes, count);
 	struct error error;
 
 	if (status) {
@@ -252,24 +225,12 @@ static void copy_elements(void *self, const struct element *changes, size_t coun
 
 static void copy_ports(void *self, enum set set, const struct ports *ports)
 {
-	xdp_copy_ports(&((struct xdp *)self)->copies, set, ports);
+	xdp_copy_ports(&((struct xdp *)self)->program.copies, set, ports);
 }
 
 static void add_counters(void *self, struct counters *totals)
 {
-	struct xdp *xdp = self;
-	uint64_t failures = xdp->counted.of[COUNTER_read_failures];
-
-	if (bpf_map_lookup_elem(bpf_map__fd(xdp->program->maps.cpus), &(uint32_t){ 0 },
-	                        xdp->cpus)) {
-		failures++;
-	} else {
-		xdp->counted = (struct counters){ 0 };
-		for (int cpu = 0; cpu < xdp->cpu_count; cpu++)
-			counters_add(&xdp->counted, &xdp->cpus[cpu].counters);
-	}
-	xdp->counted.of[COUNTER_read_failures] = failures;
-	counters_add(totals, &xdp->counted);
+	program_count(&((struct xdp *)self)->program, totals);
 }
 
 static void order_cookies(void *self, const struct cookie_order *order)
@@ -284,32 +245,15 @@ static void count_cookies(void *self, struct synwatch *watch)
 
 static int load_program(struct xdp *xdp, unsigned workers, struct error *error)
 {
-	/* Only a refusal makes libbpf warn, and then the verifier's words belong in a bug report.
-	 */
-	xdp->program = tier__open();
-	/* Since Linux 6.0. Without the helper, synproxy sends all cookies. */
-	if (xdp->program)
-		xdp->program->rodata->can_make_cookies =
-			libbpf_probe_bpf_helper(BPF_PROG_TYPE_XDP,
-		                                BPF_FUNC_tcp_raw_gen_syncookie_ipv4, NULL) > 0;
-	if (!xdp->program || tier__load(xdp->program))
-		return error_system(
-			error, -errno,
-			"cannot load the XDP program (it needs Linux 5.19 and CONFIG_BPF_SYSCALL)");
-	struct xdp_settings *settings = &xdp->program->bss->settings;
+	struct program *program = &xdp->program;
+	int status = program_open(program, PROGRAM_XDP, xdp->config, error);
 
-	xdp->copies = (struct xdp_copies){ bpf_map__fd(xdp->program->maps.elements),
-		                           bpf_map__fd(xdp->program->maps.ranges), settings };
-	xdp->cpu_count = libbpf_num_possible_cpus();
-	if (xdp->cpu_count < 0 || !(xdp->cpus = calloc(xdp->cpu_count, sizeof(*xdp->cpus))))
-		return error_system(error, xdp->cpu_count < 0 ? xdp->cpu_count : -ENOMEM,
-		                    "cannot count for each CPU");
-	xdp->cookies = (struct xdp_cookies){ bpf_map__fd(xdp->program->maps.cookie_ports),
-		                             xdp->cpu_count, settings, &xdp->links };
-	settings->share_mask = workers - 1;
-	settings->own_version = 1;
-	set_rates(settings, xdp->config);
-	return random_key(&settings->key, error);
+	if (status)
+		return status;
+	xdp->cookies = (struct xdp_cookies){ program_map_fd(program, "cookie_ports"),
+		                             program->cpu_count, program->settings, &xdp->links };
+	program->settings->share_mask = workers - 1;
+	return 0;
 }
 
 static void close_tier(void *self)
@@ -322,10 +266,9 @@ static void close_tier(void *self)
 		file_close(&xdp->readers[i].ring_fd);
 		file_close(&xdp->readers[i].epoll_fd);
 	}
-	tier__destroy(xdp->program);
+	program_close(&xdp->program);
 	if (xdp->nflog)
 		capture_nflog.close(xdp->nflog);
-	free(xdp->cpus);
 	free(xdp);
 }
 
@@ -344,9 +287,7 @@ static int open_tier(void **self, const struct capture_setup *setup, struct erro
 	while (!status && xdp->reader_count < setup->workers)
 		status = open_reader(xdp, ALL_RINGS_BYTES / setup->workers, error);
 	if (!status)
-		status =
-			xdp_links_open(&xdp->links, bpf_program__fd(xdp->program->progs.scanward),
-		                       bpf_map__fd(xdp->program->maps.interfaces), xdp->log, error);
+		status = xdp_links_open(&xdp->links, &xdp->program, xdp->log, error);
 	if (!status)
 		status = xdp_links_follow(&xdp->links, &xdp->config->capture.interfaces, error);
 	if (status < 0) {
@@ -357,12 +298,10 @@ static int open_tier(void **self, const struct capture_setup *setup, struct erro
 	return 0;
 }
 
-/* Since Linux 5.19, maps and a program that are already open can be used with no capability. */
 const struct capture_backend capture_xdp = {
 	.id = BACKEND_XDP,
 	.rules = RULES_PREFILTER | RULES_XDP,
-	.calls_bpf = true,
-	.opening_capabilities = CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON),
+	.opening_capabilities = PROGRAM_CAPABILITIES,
 	.open = open_tier,
 	.close = close_tier,
 	.fd = fd_of,
@@ -376,5 +315,6 @@ const struct capture_backend capture_xdp = {
 	.count_cookies = count_cookies,
 	.order_shedding = order_shedding,
 	.program_id = program_id,
+	.can_shed = can_shed,
 	.observer = &(const struct sets_observer){ copy_elements, copy_ports },
 };

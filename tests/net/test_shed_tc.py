@@ -1,0 +1,169 @@
+"""What is particular to shedding in BPF at tc ingress. test_shed.py has the rules of safety."""
+
+import ctypes
+import itertools
+import os
+import struct
+
+import pytest
+
+from net.marks import heavy, long
+from net.network import HOST, INSIDE, SCANNER, SCANNER6, host_for
+from net.test_shed import FLOOD, SETTINGS, shedding, state, strangers
+from net.test_xdp import WAN_INDEX, framed, put_frames
+from tools.packets import tcp, udp
+from tools.program import SLOW, wait_for
+
+pytestmark = [heavy, pytest.mark.backends("nflog"), pytest.mark.firewalls("drop")]
+
+TCX_INGRESS, LAN_INDEX = 46, 103
+MARKED = 7  # the port of the packets that are watched; the flood leaves it out
+OTHER_MAC = bytes.fromhex("020000000077")
+ELSEWHERE = "--port", "20000-65535"
+
+# Runs a command on what seems to be a kernel before 6.6: BPF_LINK_CREATE fails with EINVAL.
+WITHOUT_TCX = "/usr/bin/python3", "-c", """
+import ctypes, errno, os, struct, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(0x7fff0000))
+call, first_argument_is_28 = seccomp.seccomp_syscall_resolve_name(b"bpf"), (0, 4, 28, 0)
+assert not seccomp.seccomp_rule_add_array(rules, 0x50000 | errno.EINVAL, call, 1,
+                                          struct.pack("IIQQ", *first_argument_is_28))
+assert not seccomp.seccomp_load(rules)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+
+
+def tcx_programs(net, index=WAN_INDEX):
+    """None if the kernel has no tcx."""
+    count, query = ctypes.c_uint32(), ctypes.CDLL("libbpf.so.1").bpf_prog_query
+    failed = net.host.call(query, index, TCX_INGRESS, 0, None, None, ctypes.byref(count))
+    return None if failed else count.value
+
+
+def has_filter(net):
+    return "scanward" in net.host.run(*"tc filter show dev wan ingress".split()).stdout
+
+
+def has_qdisc(net):
+    return "clsact" in net.host.run(*"tc qdisc show dev wan".split()).stdout
+
+
+def is_attached(net):
+    return bool(tcx_programs(net)) or has_filter(net)
+
+
+@pytest.fixture
+def passing(net):
+    """A function that sends frames, and returns how many of them get past tc."""
+    net.host.nft(f"""table netdev watch {{ chain in {{
+        type filter hook ingress device wan priority 0
+        th dport {{ {MARKED}, 443 }} counter; }}; }}""")
+    follower = net.host.bind_udp(5060)
+
+    def counted():
+        return int(net.host.nft("list table netdev watch").split("packets ")[1].split()[0])
+
+    def send(frames):
+        before = counted()
+        put_frames(net, [*frames, framed(udp("192.0.2.1", HOST, 5060, data=b"?"))])
+        follower.recv(1)
+        return counted() - before
+    return send
+
+
+@pytest.fixture
+def knocks():
+    """A function that gives 200 SYNs from new strangers."""
+    firsts = itertools.cycle(range(0, 40_000, 200))
+    return lambda target=HOST, vlans=(): [framed(tcp(source, target, MARKED), *vlans)
+                                          for source in strangers(200, first=next(firsts))]
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("under", [(), WITHOUT_TCX], ids=["as it is", "without tcx"])
+def test_program_is_attached_only_in_a_flood(net, scanward, passing, knocks, under):
+    daemon = scanward.start(*SETTINGS, under=under)
+    assert daemon.status()["shed_by"] == "tc" and not is_attached(net)
+    with shedding(net, daemon, *ELSEWHERE):
+        assert is_attached(net) and not tcx_programs(net, LAN_INDEX)
+        assert has_filter(net) == bool(under or tcx_programs(net) is None)
+        assert "Shed by:      tc\n" in daemon.command("status").stdout
+        wait_for(lambda: passing(knocks()) < 100, "most strangers to be dropped at tc")
+    wait_for(lambda: not is_attached(net) and not has_qdisc(net), "the program to go")
+    with shedding(net, daemon):
+        daemon.stop()
+        assert not is_attached(net) and not has_qdisc(net)
+
+
+def test_link_ends_with_a_killed_daemon(net, scanward):
+    if tcx_programs(net) is None:
+        pytest.skip("this kernel has no tcx")
+    daemon = scanward.start(*SETTINGS)
+    with shedding(net, daemon):
+        assert is_attached(net)
+        daemon.kill()
+        wait_for(lambda: not is_attached(net), "the link to go")
+
+
+@long
+@pytest.mark.parametrize("own_qdisc", [True, False])
+def test_filter_of_a_killed_daemon_lapses_and_is_removed(net, scanward, passing, knocks, own_qdisc):
+    if not own_qdisc:
+        net.host.run(*"tc qdisc add dev wan clsact".split())
+    daemon = scanward.start(*SETTINGS, under=WITHOUT_TCX)
+    daemon.block(SCANNER)
+    with shedding(net, daemon, *ELSEWHERE):
+        daemon.kill()
+        wait_for(lambda: passing([*knocks(), framed(tcp(SCANNER, HOST, MARKED))]) == 201,
+                 "all to pass", 20 * SLOW)
+    assert has_filter(net)
+    assert state(daemon.start()) == ("ready", None)
+    assert not has_filter(net) and has_qdisc(net) != own_qdisc
+
+
+@pytest.mark.parametrize("scanner", [SCANNER, SCANNER6])
+def test_flood_from_a_blocked_source_is_dropped_at_tc(net, scanward, passing, scanner):
+    host = host_for(scanner)
+    daemon = scanward.start(*SETTINGS)
+    net.host.listen(MARKED)
+    net.host.listen(443)
+    daemon.provoke(scanner)
+    with net.flooding("--source", scanner, *FLOOD, *ELSEWHERE, target=host):
+        wait_for(lambda: not passing([framed(tcp(scanner, host, MARKED))]), "a drop at tc")
+        assert passing([framed(udp(scanner, host, MARKED))] * 20) <= 1, "to a closed port"
+        assert passing([framed(tcp(scanner, host, 443))]), "to a public port"
+        assert passing([framed(tcp(scanner, host, MARKED, "A"))]), "perhaps part of a flow"
+        blocked = daemon.counter("blocked_packets")
+        wait_for(lambda: daemon.counter("blocked_packets") > blocked + 1000 / SLOW, "the count")
+    with shedding(net, daemon, *ELSEWHERE):
+        daemon.command("unblock", "--all")
+        assert passing([framed(tcp(scanner, host, MARKED))])
+
+
+def test_only_this_hosts_packets_are_shed(net, scanward, passing, knocks):
+    alias = "192.0.2.99"
+    net.host.ip(f"address add {alias}/32 dev lo")
+    daemon = scanward.start(*SETTINGS)
+    with shedding(net, daemon, *ELSEWHERE):
+        wait_for(lambda: passing(knocks(alias)) < 100, "most strangers to be dropped at tc")
+        assert passing(knocks(INSIDE[0])) == 200, "routed"
+        assert passing(knocks(vlans=[7])) == 200, "in a VLAN"
+        assert passing(OTHER_MAC + frame[6:] for frame in knocks()) == 200, "for another MAC"
+        net.host.ip(f"address del {alias}/32 dev lo")
+        wait_for(lambda: passing(knocks(alias)) == 200, "the address to be given up")
+
+
+def test_another_tcx_program_stops_shedding(net, scanward):
+    if tcx_programs(net) is None:
+        pytest.skip("this kernel has no tcx")
+    libbpf, classifier = ctypes.CDLL("libbpf.so.1"), 3
+    go_on = struct.pack("BBhiBBhi", 0xb7, 0, 0, -1, 0x95, 0, 0, 0)
+    other = libbpf.bpf_prog_load(classifier, b"other", b"GPL", go_on, ctypes.c_size_t(2), None)
+    daemon = scanward.start(*SETTINGS)
+    with shedding(net, daemon):
+        assert net.host.call(libbpf.bpf_prog_attach, other, WAN_INDEX, TCX_INGRESS, 0) == 0
+        os.close(other)
+        wait_for(lambda: state(daemon)[1] == "wan has another BPF program", "the reason")
+        wait_for(lambda: tcx_programs(net) == 1, "ours to go")
