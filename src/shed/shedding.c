@@ -112,10 +112,12 @@ static bool is_flooded(const struct shedding *shedding, int64_t now_ns)
 	return is_wanted(shedding) && now_ns < shedding->flood_until_ns;
 }
 
+/* Not before the order, which must not wait for that. A pause in the order does not detach it. */
 static bool wants_tc_attached(const struct shedding *shedding, int64_t now_ns)
 {
 	return HAS_TC(shedding) && is_flooded(shedding, now_ns) &&
-	       !*shedding->findings.obstacle.text;
+	       !*shedding->findings.obstacle.text &&
+	       (shedding->ordered_until_ns || shedding->survey.tc_wish.attached);
 }
 
 static uint32_t own_program(const struct shedding *shedding)
