@@ -111,12 +111,10 @@ static int enter_section(struct draft *draft, const char *kind, const char *name
 /* Under "interfaces", an indented "ruleset external" would otherwise pass for two more names. */
 static bool starts_with_key(const char *section, const char *value)
 {
-	const struct setting *setting;
-	struct error ignored;
 	char word[32];
 
 	snprintf(word, sizeof(word), "%.*s", (int)strcspn(value, " "), value);
-	return setting_find(section, word, &setting, &ignored) == 0;
+	return setting_named(section, word);
 }
 
 static void apply_value(struct draft *draft, const struct setting *setting, size_t number,

@@ -134,8 +134,8 @@ void port_list_read(struct ports *ports, const char *line, struct problems *prob
 				problems,
 				"'%.*s' is not a port up to 65535 or a range such as 6881-6889",
 				quoted_length(&item), item.start);
-		for (uint32_t port = item.first; item.valid && port <= item.last; port++)
-			ports_add(ports, port);
+		else
+			ports_add_range(ports, (struct port_range){ item.first, item.last });
 		text = item.end;
 	}
 }

@@ -201,6 +201,9 @@ const char *setting_nearest_section(const char *section)
 {
 	const char *nearest = settings[0].section;
 
+	for (size_t i = 0; i < SETTING_COUNT; i++)
+		if (!strcasecmp(section, settings[i].section))
+			return settings[i].section;
 	for (size_t i = 1; i < SETTING_COUNT; i++)
 		if (distance(section, settings[i].section) < distance(section, nearest))
 			nearest = settings[i].section;
@@ -217,12 +220,24 @@ int setting_check_section(const char *section, struct error *error)
 	                 nearest);
 }
 
+const struct setting *setting_named(const char *section, const char *key)
+{
+	for (const struct setting *row = settings; row < settings + SETTING_COUNT; row++)
+		if (!strcasecmp(key, row->key) && !strcasecmp(section, row->section))
+			return row;
+	return NULL;
+}
+
 int setting_find(const char *section, const char *key, const struct setting **setting,
                  struct error *error)
 {
-	const struct setting *nearest = settings;
+	const struct setting *nearest = settings, *found = setting_named(section, key);
 	unsigned least = UINT_MAX;
 
+	if (found) {
+		*setting = found;
+		return 0;
+	}
 	for (const struct setting *row = settings; row < settings + SETTING_COUNT; row++) {
 		/* Between equals, the section at hand wins. */
 		unsigned score = 2 * distance(key, row->key) + !!strcasecmp(section, row->section);
@@ -235,11 +250,7 @@ int setting_find(const char *section, const char *key, const struct setting **se
 	if (strcasecmp(key, nearest->key) != 0)
 		return error_set(error, -EINVAL, "unknown key '%.60s'; the nearest is '%s' in [%s]",
 		                 key, nearest->key, nearest->section);
-	if (strcasecmp(section, nearest->section) != 0)
-		return error_set(error, -EINVAL, "'%s' belongs in [%s]", nearest->key,
-		                 nearest->section);
-	*setting = nearest;
-	return 0;
+	return error_set(error, -EINVAL, "'%s' belongs in [%s]", nearest->key, nearest->section);
 }
 
 int setting_choose(const struct setting *setting, const char *text, uint32_t *value,

@@ -79,6 +79,9 @@ int setting_check_section(const char *section, struct error *error);
 int setting_find(const char *section, const char *key, const struct setting **setting,
                  struct error *error);
 
+/* The same without the search for what was meant. NULL if there is none. */
+const struct setting *setting_named(const char *section, const char *key);
+
 /* Looks @text up among the words of a SETTING_WORD. Fails with -EINVAL. */
 int setting_choose(const struct setting *setting, const char *text, uint32_t *value,
                    struct error *error);

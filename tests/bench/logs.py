@@ -110,5 +110,5 @@ def check(rounds):
         seconds = paired({scale: lambda path=path: seconds_of(SCANWARD, "check", "--config", path)
                           for scale, path in paths.items()}, rounds)
     yield Row("check", "the defaults", [1000 * each for each in seconds[0]], "ms")
-    yield Row("check", "3.6 MB of settings", [1000 * each for each in seconds[10]], "ms")
+    yield Row("check", "3.9 MB of settings", [1000 * each for each in seconds[10]], "ms")
     yield Row("check", "ten times the size", ratios(seconds[10], seconds[1]), most=11)
