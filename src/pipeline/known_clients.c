@@ -328,7 +328,7 @@ void known_clients_prepare(struct known_clients *known, struct prefix source, in
 {
 	if (!known->is_preparing) {
 		known_clients_refresh(known);
-		known->can_wait = known->unsent.count;
+		known->can_wait = known->unsent.count > SEND_SLICE ? known->unsent.count : 0;
 		known->is_preparing = true;
 	}
 	known_forget_since(&known->table, source, began_ns);

@@ -31,7 +31,7 @@ struct known_clients {
 	struct ARRAY_OF(struct known_client) unsent;
 	struct bucket pace;
 	bool is_sending, is_preparing;
-	size_t can_wait;      /* how many were unsent when the preparing began */
+	size_t can_wait;      /* of the unsent: those that need not go before the blocks */
 	struct error trouble; /* why the kernel's sets are behind; or empty */
 
 	int64_t walk_ns, newest_ns; /* when next to walk; when a client was last new */

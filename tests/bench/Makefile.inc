@@ -12,6 +12,7 @@ EXTRA_DIST += \
 	tests/bench/growth.py \
 	tests/bench/history.py \
 	tests/bench/hosts.py \
+	tests/bench/known.py \
 	tests/bench/logs.py \
 	tests/bench/offline.py \
 	tests/bench/peers.py \

@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
-from bench import (accuracy, blocking, cost, fleet, floods, growth, history, logs, offline, scale,
-                   sight, synguard, xdp_program)
+from bench import (accuracy, blocking, cost, fleet, floods, growth, history, known, logs, offline,
+                   scale, sight, synguard, xdp_program)
 from bench.table import Row, progress, show
 
 
@@ -21,7 +21,7 @@ PARTS = {part.__name__: part for part in (
     floods.floods, cost.ordinary,
     xdp_program.xdp_program, sight.sight, synguard.synguard, offline.engine, offline.replay,
     logs.logs, logs.check, blocking.latency, blocking.deadlines, blocking.batches,
-    scale.busy, scale.changes, growth.feeds, growth.commands,
+    scale.busy, scale.changes, growth.feeds, growth.commands, known.known,
     history.history, history.reports, history.background, fleet.fleet,
     cost.idle, verdicts)}
 

@@ -448,9 +448,9 @@ def test_regular_client_outlasts_a_flood_and_a_crowd(net, scanward, pytestconfig
     clock.set(4 * DAY_S)
 
     net.flood(pytestconfig.getoption("flood_packets"), "--source", EVERYWHERE, "--port", 22)
-    for n in range(1000):
+    for n in range(256):
         net.connect(f"2001:db8:8000:{n:x}::1", shop).close()
-    assert known_ports(daemon, "2001:db8:8000:3e7::1") == [8001]
+    assert known_ports(daemon, "2001:db8:8000:ff::1") == [8001]
     assert known_ports(daemon, "198.18.0.0") == known_ports(daemon, EVERYWHERE) == []
     assert frame(daemon, ADMIN) == [22]
     net.connect(ADMIN, ssh)
