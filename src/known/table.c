@@ -193,7 +193,7 @@ void known_use(struct known_table *table, const struct known_client *use)
 		if (!is_overdue(table, entry))
 			client.first_ns = use->first_ns >= old->first_ns + KNOWN_SETTLING_NS
 			                          ? INT64_MIN
-			                          : MIN(old->first_ns, use->first_ns);
+			                          : old->first_ns;
 	}
 	put(table, entry, &client);
 }
