@@ -130,10 +130,11 @@ static __always_inline bool within_aggregate(struct xdp_cpu *cpu, bool admitted)
 static __always_inline bool admit_returning(struct xdp_cpu *cpu, const struct segment *segment,
                                             uint64_t source, int64_t now_ns)
 {
-	uint64_t target =
-		hash_words(&settings.key, segment->destination.halves[0] ^ source,
-	                   segment->destination.halves[1], segment->port << 8 | segment->flags);
-	uint64_t owner = hash_words(&settings.key, source, segment->flags == TCP_SYN, 0);
+	/* The other classes may belong to a flow, and are metered by the pre-filter. */
+	enum sampling_class class = segment->flags == TCP_SYN ? SAMPLING_SYN : SAMPLING_IMPOSSIBLE;
+	uint64_t target = hash_words(&settings.key, segment->destination.halves[0] ^ source,
+	                             segment->destination.halves[1], segment->port << 8 | class);
+	uint64_t owner = hash_words(&settings.key, source, class, 0);
 	struct note_line *targets = line_for(&tried, TRIED_LINES, target);
 	struct meter_line *line = line_for(&meters, METER_LINES, owner);
 

@@ -402,6 +402,13 @@ def test_open_ports_and_repeats_spend_no_budget(net, scanward):
     assert daemon.counter("rate_limited") == daemon.counter("source_rate_limited") == 0
 
 
+def test_impossible_flags_are_one_class(net, scanward):
+    daemon = scanward.start(*EXACT)
+    net.outside.send([probe(), *(probe(flags) for flags in ("", "F", "SF", "SR"))])
+    wait_for(lambda: daemon.counter("repeats") + daemon.counter("probes") == 5, "all to be counted")
+    assert daemon.counter("repeats") == 3
+
+
 def test_source_has_separate_budgets_for_syns_and_impossible_flags(net, scanward):
     daemon = scanward.start(*EXACT, "capture.source_rate=4", "detect.threshold=1000")
     net.outside.send(syns(SCANNER, HOST, range(1, 100)) +
