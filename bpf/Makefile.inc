@@ -11,18 +11,18 @@ EXTRA_DIST += $(bpf_sources)
 
 if HAVE_XDP
 libshell_a_SOURCES += \
+	src/capture/bpf/copies.c src/capture/bpf/copies.h \
 	src/capture/bpf/program.c src/capture/bpf/program.h \
-	src/capture/xdp/xdp.c \
+	src/capture/bpf/shared.h \
 	src/capture/xdp/cookies.c src/capture/xdp/cookies.h \
-	src/capture/xdp/copies.c src/capture/xdp/copies.h \
 	src/capture/xdp/links.c src/capture/xdp/links.h \
-	src/capture/xdp/shared.h
+	src/capture/xdp/xdp.c
 
 BUILT_SOURCES += gen/tier.skel.h
 CLEANFILES += gen/tier.debug.o gen/tier.o gen/tier.skel.h
 src/capture/bpf/program.$(OBJEXT): gen/tier.skel.h
 
-gen/tier.debug.o: $(bpf_sources) src/capture/xdp/shared.h src/base/share.h src/base/bucket.h \
+gen/tier.debug.o: $(bpf_sources) src/capture/bpf/shared.h src/base/share.h src/base/bucket.h \
 		src/base/counters.h src/base/hash.h src/base/sampling.h src/base/ports.h src/base/units.h \
 		src/base/util.h src/host/tcp_offer.h
 	$(AM_V_GEN)$(MKDIR_P) gen && $(CLANG) -target bpf -mcpu=v2 -O2 -g -ffreestanding \

@@ -3,7 +3,7 @@
 
 #include "segment.h"
 
-static __always_inline bool is_listed(void *map, const struct xdp_key *key, int64_t now_ns)
+static __always_inline bool is_listed(void *map, const struct copy_key *key, int64_t now_ns)
 {
 	if (!(settings.filled >> key->set & 1))
 		return false;
@@ -13,38 +13,38 @@ static __always_inline bool is_listed(void *map, const struct xdp_key *key, int6
 }
 
 /* @set4 is the IPv4 set of a pair. */
-static __always_inline bool in_ranges(enum xdp_copy set4, const struct segment *segment,
-                                      const union xdp_address *address, int64_t now_ns)
+static __always_inline bool in_ranges(enum copy set4, const struct segment *segment,
+                                      const union copy_address *address, int64_t now_ns)
 {
 	/* A search of the trie takes as long as all the rest of this program. */
 	if (!has_port(&settings.range_hints[(set4 - COPY_FIRST_RANGE) / 2],
 	              address->bytes[0] << 8 | address->bytes[1]))
 		return false;
-	struct xdp_key key = { .bits = XDP_KEY_SET_BITS + 8 * sizeof(*address),
-		               .set = set4 + segment->v6,
-		               .address = *address };
+	struct copy_key key = { .bits = COPY_KEY_SET_BITS + 8 * sizeof(*address),
+		                .set = set4 + segment->v6,
+		                .address = *address };
 
 	return is_listed(&ranges, &key, now_ns);
 }
 
-static __always_inline bool in_elements(enum xdp_copy set4, const struct segment *segment,
+static __always_inline bool in_elements(enum copy set4, const struct segment *segment,
                                         uint16_t port, int64_t now_ns)
 {
-	struct xdp_key key = { .port = port,
-		               .set = set4 + segment->v6,
-		               .address = segment->source };
+	struct copy_key key = { .port = port,
+		                .set = set4 + segment->v6,
+		                .address = segment->source };
 
 	return is_listed(&elements, &key, now_ns);
 }
 
 /* The same, or else its /64 in @set_of_64s. */
-static __always_inline bool in_elements_or_64(enum xdp_copy set4, enum xdp_copy set_of_64s,
+static __always_inline bool in_elements_or_64(enum copy set4, enum copy set_of_64s,
                                               const struct segment *segment, uint16_t port,
                                               int64_t now_ns)
 {
-	struct xdp_key key = { .port = port,
-		               .set = set_of_64s,
-		               .address.halves = { segment->source.halves[0] } };
+	struct copy_key key = { .port = port,
+		                .set = set_of_64s,
+		                .address.halves = { segment->source.halves[0] } };
 
 	return in_elements(set4, segment, port, now_ns) ||
 	       (segment->v6 && is_listed(&elements, &key, now_ns));

@@ -107,19 +107,19 @@ static __always_inline bool notes_put(struct note_line *line, uint64_t place, ui
 	return true;
 }
 
-static __always_inline bool spend(struct bucket *bucket, const struct xdp_rate *rate,
+static __always_inline bool spend(struct bucket *bucket, const struct program_rate *rate,
                                   int64_t now_ns)
 {
 	return bucket_take(bucket, now_ns, rate->interval_ns, rate->burst);
 }
 
-static __always_inline bool admit_stranger(struct xdp_cpu *cpu, int64_t now_ns)
+static __always_inline bool admit_stranger(struct program_cpu *cpu, int64_t now_ns)
 {
 	return spend(&cpu->strangers, &settings.strangers, now_ns) &&
 	       spend(&cpu->total, &settings.total, now_ns);
 }
 
-static __always_inline bool within_aggregate(struct xdp_cpu *cpu, bool admitted)
+static __always_inline bool within_aggregate(struct program_cpu *cpu, bool admitted)
 {
 	if (!admitted)
 		COUNT(cpu, rate_limited);
@@ -127,7 +127,7 @@ static __always_inline bool within_aggregate(struct xdp_cpu *cpu, bool admitted)
 }
 
 /* Whether the probe may go to the daemon. If not, a counter says why. */
-static __always_inline bool admit_returning(struct xdp_cpu *cpu, const struct segment *segment,
+static __always_inline bool admit_returning(struct program_cpu *cpu, const struct segment *segment,
                                             uint64_t source, int64_t now_ns)
 {
 	/* The other classes may belong to a flow, and are metered by the pre-filter. */
@@ -174,8 +174,9 @@ enum standing {
 	REFUSED,
 };
 
-static __always_inline enum standing
-budgets_recognise(struct xdp_cpu *cpu, struct bucket *admissions, uint64_t source, int64_t now_ns)
+static __always_inline enum standing budgets_recognise(struct program_cpu *cpu,
+                                                       struct bucket *admissions, uint64_t source,
+                                                       int64_t now_ns)
 {
 	struct note_line *line = line_for(&seen, SEEN_LINES, source);
 	uint64_t note = note_of(source, now_ns + SAMPLING_SEEN_NS);

@@ -160,8 +160,8 @@ union ip_header {
 	struct ipv6hdr v6;
 };
 
-static __always_inline void write_ip(union ip_header *ip, const union xdp_address *from,
-                                     const union xdp_address *to, bool v6, uint32_t tcp_bytes)
+static __always_inline void write_ip(union ip_header *ip, const union copy_address *from,
+                                     const union copy_address *to, bool v6, uint32_t tcp_bytes)
 {
 	if (v6) {
 		ip->v6 = (struct ipv6hdr){ .version = 6,
@@ -296,7 +296,7 @@ static __always_inline uint64_t *cookies_count(const struct segment *segment, in
 }
 
 /* For a SYN that a listener would take. Returns the XDP action. */
-static __always_inline int cookies_guard(struct xdp_md *frame, struct xdp_cpu *cpu,
+static __always_inline int cookies_guard(struct xdp_md *frame, struct program_cpu *cpu,
                                          const struct segment *segment, int64_t now_ns)
 {
 	uint64_t *answered = cookies_count(segment, now_ns);

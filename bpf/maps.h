@@ -1,4 +1,4 @@
-/* What the program shares with the daemon. capture/xdp/shared.h describes the contents. */
+/* What the programs share with the daemon. capture/bpf/shared.h describes the contents. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -6,9 +6,9 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-#include "capture/xdp/shared.h"
+#include "capture/bpf/shared.h"
 
-struct xdp_settings settings;
+struct program_settings settings;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -22,7 +22,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 3 << 17);
-	__type(key, struct xdp_key);
+	__type(key, struct copy_key);
 	__type(value, int64_t);
 } elements SEC(".maps");
 
@@ -31,7 +31,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 1 << 21);
-	__type(key, struct xdp_key);
+	__type(key, struct copy_key);
 	__type(value, int64_t);
 } ranges SEC(".maps");
 
@@ -39,7 +39,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, uint32_t);
-	__type(value, struct xdp_cpu);
+	__type(value, struct program_cpu);
 } cpus SEC(".maps");
 
 /* The ports whose SYNs get a cookie here, and how many have. */

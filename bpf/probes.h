@@ -14,7 +14,7 @@ static __always_inline bool is_martian(const struct segment *segment)
 	return first == 127 || first >> 4 == 0xe || !segment->source.words[0];
 }
 
-static __always_inline bool is_for_this_host(struct xdp_cpu *cpu, const struct segment *segment,
+static __always_inline bool is_for_this_host(struct program_cpu *cpu, const struct segment *segment,
                                              int64_t now_ns)
 {
 	uint32_t version = *(volatile uint32_t *)&settings.own_version;
@@ -32,7 +32,7 @@ static __always_inline bool is_for_this_host(struct xdp_cpu *cpu, const struct s
 }
 
 /* nft/xdp.nft skips the same packets, and says why these. The two must change together. */
-static __always_inline bool probes_are_ours(struct xdp_cpu *cpu, const struct segment *segment,
+static __always_inline bool probes_are_ours(struct program_cpu *cpu, const struct segment *segment,
                                             int64_t now_ns)
 {
 	return !segment->on_vlan && !is_martian(segment) &&
@@ -88,7 +88,7 @@ static __always_inline bool probes_have_socket(void *frame, const struct segment
 }
 
 /* Waking the daemon costs more than all else that a probe does. */
-static __always_inline uint64_t wakeup_for(struct xdp_cpu *cpu, uint32_t worker, bool may_wait,
+static __always_inline uint64_t wakeup_for(struct program_cpu *cpu, uint32_t worker, bool may_wait,
                                            int64_t now_ns)
 {
 	int64_t *woken_ns = &cpu->woken_ns[worker % XDP_MAX_RINGS];
@@ -99,7 +99,7 @@ static __always_inline uint64_t wakeup_for(struct xdp_cpu *cpu, uint32_t worker,
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-static __always_inline void probes_send(struct xdp_md *frame, struct xdp_cpu *cpu,
+static __always_inline void probes_send(struct xdp_md *frame, struct program_cpu *cpu,
                                         const struct segment *segment, bool may_wait,
                                         int64_t now_ns)
 {

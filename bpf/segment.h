@@ -34,7 +34,7 @@ struct ipv6_fragment {
 };
 
 struct segment {
-	union xdp_address source, destination;
+	union copy_address source, destination;
 	uint8_t mac[XDP_MAC_BYTES]; /* the destination's */
 	uint16_t source_port, port;
 	uint16_t ip_offset, tcp_offset; /* in the frame */

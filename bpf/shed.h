@@ -28,7 +28,7 @@ static __always_inline bool port_is_left_alone(const struct segment *segment)
 }
 
 /* For a packet that is sure to fail. It counts what is not to go on to the pre-filter. */
-static __always_inline bool is_sampled(struct xdp_cpu *cpu, const struct segment *segment,
+static __always_inline bool is_sampled(struct program_cpu *cpu, const struct segment *segment,
                                        int64_t now_ns)
 {
 	if (is_backscatter(segment)) {
@@ -56,7 +56,7 @@ static __always_inline bool is_sampled(struct xdp_cpu *cpu, const struct segment
  * For a packet that is left to the pre-filter to judge. Unless it is a SYN, the host must have no
  * NAT, so that every flow has a socket.
  */
-static __always_inline bool shed_unjudged(void *frame, struct xdp_cpu *cpu,
+static __always_inline bool shed_unjudged(void *frame, struct program_cpu *cpu,
                                           const struct segment *segment, int64_t now_ns)
 {
 	return !port_is_left_alone(segment) && shed_is_allowed(segment, now_ns) &&

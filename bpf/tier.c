@@ -45,7 +45,7 @@ static __always_inline const struct xdp_interface *addressee(const struct xdp_md
 	return difference ? NULL : interface;
 }
 
-static __always_inline int judge(struct xdp_md *frame, struct xdp_cpu *cpu,
+static __always_inline int judge(struct xdp_md *frame, struct program_cpu *cpu,
                                  const struct segment *segment, int64_t now_ns)
 {
 	/* Impossible flags count whatever the port. */
@@ -85,7 +85,7 @@ static __always_inline int take_other(struct xdp_md *frame, const struct segment
 		return XDP_PASS;
 	int64_t now_ns = (int64_t)bpf_ktime_get_coarse_ns();
 	const struct xdp_interface *interface = addressee(frame, segment);
-	struct xdp_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
+	struct program_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
 
 	if (!interface || !interface->judged || !cpu || !probes_are_ours(cpu, segment, now_ns))
 		return XDP_PASS;
@@ -110,7 +110,7 @@ int scanward(struct xdp_md *frame)
 	if (kind == FRAME_UDP || (kind == FRAME_TCP && !is_outside_any_flow(&segment)))
 		return take_other(frame, &segment);
 	const struct xdp_interface *interface = addressee(frame, &segment);
-	struct xdp_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
+	struct program_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
 
 	if (!interface || !cpu)
 		return XDP_PASS;
@@ -153,7 +153,7 @@ int scanward_shed(struct __sk_buff *frame)
 	if (!may_be_blocked && !may_be_shed)
 		return TC_ACT_UNSPEC;
 	int64_t now_ns = (int64_t)bpf_ktime_get_coarse_ns();
-	struct xdp_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
+	struct program_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });
 
 	/* A filter may outlive the daemon, and its copies of the blocks go stale. */
 	if (!cpu || now_ns >= settings.shed_until_ns || !probes_are_ours(cpu, &segment, now_ns))

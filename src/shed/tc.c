@@ -29,7 +29,7 @@ static void withdraw(struct tc *tc, int status)
 static void copy_elements(void *self, const struct element *changes, size_t count)
 {
 	struct tc *tc = self;
-	int status = tc->withdrawn ? 0 : xdp_copy_elements(&tc->program.copies, changes, count);
+	int status = tc->withdrawn ? 0 : copies_set_elements(&tc->program.copies, changes, count);
 
 	if (status)
 		withdraw(tc, status);
@@ -37,7 +37,7 @@ static void copy_elements(void *self, const struct element *changes, size_t coun
 
 static void copy_ports(void *self, enum set set, const struct ports *ports)
 {
-	xdp_copy_ports(&((struct tc *)self)->program.copies, set, ports);
+	copies_set_ports(&((struct tc *)self)->program.copies, set, ports);
 }
 
 int tc_open(struct tc **tc, const struct config *config, struct sets *sets, struct log *log,

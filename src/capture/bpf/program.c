@@ -71,9 +71,8 @@ int program_open(struct program *program, enum program_hook hook, const struct c
 			error, status,
 			"cannot load the BPF program (it needs Linux 5.19 and CONFIG_BPF_SYSCALL)");
 	program->settings = &program->object->bss->settings;
-	program->copies =
-		(struct xdp_copies){ program_map_fd(program, "elements"),
-		                     program_map_fd(program, "ranges"), program->settings };
+	program->copies = (struct copies){ program_map_fd(program, "elements"),
+		                           program_map_fd(program, "ranges"), program->settings };
 	program->cpu_count = libbpf_num_possible_cpus();
 	if (program->cpu_count < 0 ||
 	    !(program->cpus = calloc(program->cpu_count, sizeof(*program->cpus))))
@@ -95,15 +94,15 @@ int program_map_fd(const struct program *program, const char *name)
 	return bpf_object__find_map_fd_by_name(program->object->obj, name);
 }
 
-static struct xdp_rate rate_of(int64_t per_second, int64_t burst)
+static struct program_rate rate_of(int64_t per_second, int64_t burst)
 {
-	return (struct xdp_rate){ SECOND_NS / per_second, burst };
+	return (struct program_rate){ SECOND_NS / per_second, burst };
 }
 
 void program_set_rates(struct program *program, const struct config *config)
 {
 	uint32_t total = config->capture.total_rate, lane = sampling_stranger_rate(total);
-	struct xdp_settings *settings = program->settings;
+	struct program_settings *settings = program->settings;
 
 	settings->source = rate_of(config->capture.source_rate, config->capture.source_rate);
 	settings->total = rate_of(total, total);
@@ -116,7 +115,7 @@ void program_set_rates(struct program *program, const struct config *config)
 
 void program_order_shedding(struct program *program, const struct shed_order *order)
 {
-	struct xdp_settings *settings = program->settings;
+	struct program_settings *settings = program->settings;
 
 	if (order->published)
 		settings->published = *order->published;

@@ -6,8 +6,8 @@
 
 #include <linux/capability.h>
 
+#include "capture/bpf/copies.h"
 #include "capture/capture.h"
-#include "capture/xdp/copies.h"
 #include "sys/privilege.h"
 
 /* Only to load. Since Linux 5.19, maps and a program that are open need no capability. */
@@ -21,12 +21,12 @@ enum program_hook {
 struct program {
 	int fd;
 	uint32_t id;
-	struct xdp_settings *settings; /* mapped: a change holds at once */
-	struct xdp_copies copies;
+	struct program_settings *settings; /* mapped: a change holds at once */
+	struct copies copies;
 	int cpu_count;
 
 	struct tier *object;
-	struct xdp_cpu *cpus;
+	struct program_cpu *cpus;
 	struct counters counted;
 };
 

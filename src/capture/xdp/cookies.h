@@ -8,7 +8,7 @@ struct xdp_cookies {
 	/* For the caller to fill in; the rest starts as zeroes. */
 	int map_fd; /* the program's "cookie_ports" */
 	int cpu_count;
-	struct xdp_settings *settings;
+	struct program_settings *settings;
 	struct xdp_links *links;
 
 	size_t count;

@@ -158,7 +158,7 @@ static int divert_probes(void *self, struct sets *sets, bool untranslated, struc
 static void order_shedding(void *self, const struct shed_order *order)
 {
 	struct xdp *xdp = self;
-	struct xdp_settings *settings = xdp->program.settings;
+	struct program_settings *settings = xdp->program.settings;
 	bool changed = order->published ? !xdp->knows_published ||
 	                                          memcmp(order->published, &settings->published,
 	                                                 sizeof(settings->published)) != 0
@@ -214,7 +214,7 @@ static void set_shares(void *self, unsigned workers)
 static void copy_elements(void *self, const struct element *changes, size_t count)
 {
 	struct xdp *xdp = self;
-	int status = xdp->withdrawn ? 0 : xdp_copy_elements(&xdp->program.copies, changes, count);
+	int status = xdp->withdrawn ? 0 : copies_set_elements(&xdp->program.copies, changes, count);
 	struct error error;
 
 	if (status) {
@@ -225,7 +225,7 @@ static void copy_elements(void *self, const struct element *changes, size_t coun
 
 static void copy_ports(void *self, enum set set, const struct ports *ports)
 {
-	xdp_copy_ports(&((struct xdp *)self)->program.copies, set, ports);
+	copies_set_ports(&((struct xdp *)self)->program.copies, set, ports);
 }
 
 static void add_counters(void *self, struct counters *totals)

@@ -1,4 +1,4 @@
-/* What the XDP program in bpf/ and the daemon agree on. It is built for both, so no C library. */
+/* What the programs in bpf/ and the daemon agree on. It is built for both, so no C library. */
 #pragma once
 
 #include "base/bucket.h"
@@ -16,53 +16,53 @@
 #define XDP_BATCH_NS (20 * MILLISECOND_NS)
 
 /* The sets of the nftables table that the program has copies of. IPv6 follows its IPv4 twin. */
-#define XDP_ELEMENT_SETS(X) \
+#define COPIED_ELEMENT_SETS(X) \
 	X(blocked4) X(blocked6) X(blocked6_64) X(known4) X(known6) X(banned4) X(banned6)
-#define XDP_RANGE_SETS(X) \
-	X(banned4_nets)   \
-	X(banned6_nets)   \
-	X(feed4)          \
+#define COPIED_RANGE_SETS(X) \
+	X(banned4_nets)      \
+	X(banned6_nets)      \
+	X(feed4)             \
 	X(feed6) X(spared4) X(spared6) X(xdp_own4) X(xdp_own6) X(xdp_nearby4) X(xdp_nearby6)
 
 #define AS_COPY(name) COPY_##name,
-enum xdp_copy {
+enum copy {
 	COPY_NONE,
-	XDP_ELEMENT_SETS(AS_COPY) XDP_RANGE_SETS(AS_COPY) COPY_COUNT,
+	COPIED_ELEMENT_SETS(AS_COPY) COPIED_RANGE_SETS(AS_COPY) COPY_COUNT,
 	COPY_FIRST_RANGE = COPY_banned4_nets,
 };
 
 /* In network order. IPv4 takes the first four bytes, and the rest is zero. */
-union xdp_address {
+union copy_address {
 	uint8_t bytes[16];
 	uint32_t words[4];
 	uint64_t halves[2];
 };
 
 /* The key of both copies. The value is when the entry ends, on the steady clock. */
-struct xdp_key {
+struct copy_key {
 	union {
 		uint32_t port; /* of an element; 0 where its set has none */
-		uint32_t bits; /* of a range: XDP_KEY_SET_BITS and the prefix's length */
+		uint32_t bits; /* of a range: COPY_KEY_SET_BITS and the prefix's length */
 	};
-	uint32_t set; /* enum xdp_copy */
-	union xdp_address address;
+	uint32_t set; /* enum copy */
+	union copy_address address;
 };
 
-#define XDP_KEY_SET_BITS 32
+#define COPY_KEY_SET_BITS 32
 
 struct xdp_interface {
 	uint8_t mac[XDP_MAC_BYTES];
 	bool judged; /* nft/xdp.nft leaves its probes to the program; else only blocks apply */
 };
 
-struct xdp_rate {
+struct program_rate {
 	int64_t interval_ns, burst;
 };
 
-struct xdp_settings {
+struct program_settings {
 	struct hash_key key;
-	struct xdp_rate source, total, strangers, admissions;
-	struct xdp_rate unshed; /* strangers that go on to the pre-filter in a flood */
+	struct program_rate source, total, strangers, admissions;
+	struct program_rate unshed; /* strangers that go on to the pre-filter in a flood */
 	uint32_t share_mask;
 	uint32_t filled;      /* a bit for each copy that may hold something: most never do */
 	uint32_t own_version; /* rises from 1 with each change to this host's addresses */
@@ -78,12 +78,12 @@ struct xdp_settings {
 };
 
 /* Each CPU has its own. */
-struct xdp_cpu {
+struct program_cpu {
 	struct bucket total, strangers, admissions;
 	struct bucket other_strangers, other_admissions, backscatter; /* for what nftables judges */
 
 	/* The last destination that was this host's, to spare a search. */
-	union xdp_address own;
+	union copy_address own;
 	uint32_t own_version;
 	bool own_v6;
 

@@ -1,14 +1,14 @@
-#include "capture/xdp/copies.h"
+#include "capture/bpf/copies.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <netinet/in.h>
 
 #define AS_PAIR(name) [SET_##name] = COPY_##name,
-static const enum xdp_copy copy_of[SET_COUNT] = { XDP_ELEMENT_SETS(AS_PAIR)
-	                                                  XDP_RANGE_SETS(AS_PAIR) };
+static const enum copy copy_of[SET_COUNT] = { COPIED_ELEMENT_SETS(AS_PAIR)
+	                                              COPIED_RANGE_SETS(AS_PAIR) };
 
-static int put(int fd, const struct xdp_key *key, int64_t until_ns)
+static int put(int fd, const struct copy_key *key, int64_t until_ns)
 {
 	if (until_ns)
 		return bpf_map_update_elem(fd, key, &until_ns, BPF_ANY) ? -errno : 0;
@@ -23,8 +23,8 @@ static int put_range(int fd, const struct element *range)
 	unsigned offset_bits = set_key_flags(range->set) & KEY_V4 ? ADDR_V4_OFFSET_BITS : 0;
 
 	RANGE_FOR_EACH_PREFIX(prefix, range->address, range->last) {
-		struct xdp_key key = { .bits = XDP_KEY_SET_BITS + prefix.length - offset_bits,
-			               .set = copy_of[range->set] };
+		struct copy_key key = { .bits = COPY_KEY_SET_BITS + prefix.length - offset_bits,
+			                .set = copy_of[range->set] };
 
 		addr_to_bytes(prefix.addr, key.address.bytes);
 		int status =
@@ -44,9 +44,9 @@ static uint16_t first_bits(struct addr address)
 	return bytes[0] << 8 | bytes[1];
 }
 
-static int copy_range(struct xdp_copies *copies, const struct element *range)
+static int copy_range(struct copies *copies, const struct element *range)
 {
-	enum xdp_copy copy = copy_of[range->set];
+	enum copy copy = copy_of[range->set];
 	bool mixed = addr_is_v4(range->address) != addr_is_v4(range->last);
 	struct port_range hint = { first_bits(range->address), first_bits(range->last) };
 
@@ -58,9 +58,9 @@ static int copy_range(struct xdp_copies *copies, const struct element *range)
 	return status;
 }
 
-static int copy(struct xdp_copies *copies, const struct element *element)
+static int copy(struct copies *copies, const struct element *element)
 {
-	struct xdp_key key = { .port = element->port, .set = copy_of[element->set] };
+	struct copy_key key = { .port = element->port, .set = copy_of[element->set] };
 
 	/* The program drops only TCP. */
 	if (element->protocol == IPPROTO_UDP || copies->skipped >> key.set & 1)
@@ -84,7 +84,7 @@ static bool goes_first(const struct element *change)
 	return exempts == (change->until_ns != 0);
 }
 
-int xdp_copy_elements(struct xdp_copies *copies, const struct element *changes, size_t count)
+int copies_set_elements(struct copies *copies, const struct element *changes, size_t count)
 {
 	int status = 0;
 
@@ -96,7 +96,7 @@ int xdp_copy_elements(struct xdp_copies *copies, const struct element *changes, 
 	return status;
 }
 
-void xdp_copy_ports(struct xdp_copies *copies, enum set set, const struct ports *ports)
+void copies_set_ports(struct copies *copies, enum set set, const struct ports *ports)
 {
 	if (set == SET_public_ports)
 		copies->settings->public_ports = *ports;
