@@ -4,11 +4,13 @@ import contextlib
 import functools
 import json
 import sqlite3
+import time
 from datetime import datetime
 
 from tools.program import installed_paths, wait_for
 
 DATABASE = installed_paths()["State"] / "history.db"
+DAY_S = 86400
 
 
 def history(daemon, *words):
@@ -45,3 +47,16 @@ def strangers(count, first=0):
 
 def seconds_of(text):
     return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
+
+
+def add_suspects(net, days, each_day):
+    """At a constant rate up to now, and before all that the file has."""
+    count, now_ms = days * each_day, int(time.time() * 1000)
+    with database(net) as execute:
+        execute("BEGIN")
+        for n, source in enumerate(strangers(count)):
+            address = bytes([0] * 10 + [255, 255, *map(int, source.split("."))])
+            execute("INSERT INTO events VALUES (?, ?, 'suspect', ?, ?, 128, NULL, NULL, '23/tcp', "
+                    "NULL, ?)", [n - count, now_ms - (count - n) * DAY_S * 1000 // each_day, source,
+                                 address, json.dumps({"event": "suspect", "zone": "x" * 200})])
+        execute("COMMIT")

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from net.clock import FalseClock
-from net.history import (DATABASE, database, history, recorded, report, seconds_of, strangers,
-                         trouble)
+from net.history import (DATABASE, DAY_S, add_suspects, database, history, recorded, report,
+                         seconds_of, strangers, trouble)
 from net.marks import heavy, long, once, one_backend
 from net.network import HOST, SCANNER, SCANNER6
 from tools.packets import syns
@@ -21,7 +21,6 @@ pytestmark = [once, one_backend]
 
 RELEASED = Path(__file__).parent / "released/0.1.0-history.db"
 BANNED = "198.51.100.77"
-DAY_S = 86400
 
 
 def scan_from(net, sources):
@@ -60,15 +59,20 @@ def stored(net, path):
 @heavy
 @long
 def test_a_flood_pushes_out_its_own_records(scanward, net):
+    scanward.start().stop()
+    add_suspects(net, days=20, each_day=600)
     scanward.start("history.max_size=4M").provoke(SCANNER)
     scanward.command("block", BANNED, "--for", "30d", "--reason", "ticket 4711")
     before = recorded(scanward, "block", 2)
+    older = len(history(scanward, "--until", "1h"))
+    assert 5000 < older < 12_000, "the file is full"
     flood(scanward, net, 6000)
     wait_for(lambda: history(scanward, scanward.events("scan")[-1]["source"]), "the last scan")
     assert history(scanward, SCANNER)[0] == scanward.events(source=SCANNER)[0]
     assert history(scanward, SCANNER, "--event=scan", "--event=block") == scanward.events(
         "scan", "block", source=SCANNER)
     assert history(scanward, BANNED)[0]["comment"] == "ticket 4711"
+    assert len(history(scanward, "--until", "1h")) > 0.85 * older
     assert bytes_used(net) <= 4 << 20
 
     assert scanward.counter("history_trimmed") > 1000

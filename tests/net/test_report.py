@@ -1,11 +1,10 @@
 """The report on the daemon's history."""
 
-import json
 import time
 
 import pytest
 
-from net.history import database, recorded, report, seconds_of, strangers
+from net.history import DAY_S, add_suspects, database, recorded, report, seconds_of
 from net.marks import once, one_backend
 from net.network import CLOSED, HOST, SCANNER
 from net.offers import offer_feed
@@ -14,21 +13,6 @@ from tools.packets import syns
 from tools.program import wait_for
 
 pytestmark = [once, one_backend]
-
-DAY_S = 86400
-
-
-def add_suspects(net, days, each_day):
-    """At a constant rate up to now, and before all that the file has."""
-    count, now_ms = days * each_day, int(time.time() * 1000)
-    with database(net) as execute:
-        execute("BEGIN")
-        for n, source in enumerate(strangers(count)):
-            address = bytes([0] * 10 + [255, 255, *map(int, source.split("."))])
-            execute("INSERT INTO events VALUES (?, ?, 'suspect', ?, ?, 128, NULL, NULL, '23/tcp', "
-                    "NULL, ?)", [n - count, now_ms - (count - n) * DAY_S * 1000 // each_day, source,
-                                 address, json.dumps({"event": "suspect", "zone": "x" * 200})])
-        execute("COMMIT")
 
 
 def test_a_trimmed_history_says_what_it_covers_and_shows_no_false_trend(daemon, net):
