@@ -47,6 +47,7 @@ void blocker_free(struct blocker *blocker)
 	blocks_free(&blocker->scans.observed.table);
 	prefix_set_free(&blocker->feeds.wanted);
 	labels_free(&blocker->feeds.labels);
+	feed_changes_free(&blocker->feeds.changes);
 }
 
 static int commit(void *context, const struct element *changes, size_t count, struct error *error)
@@ -74,6 +75,13 @@ void blocker_attach(struct blocker *blocker, struct sets *sets)
 	array_free(&all);
 }
 
+static void compare_feeds_at(struct blocker *blocker, int64_t due_ns)
+{
+	feed_changes_free(&blocker->feeds.changes);
+	blocker->feeds.compared = false;
+	blocker->feeds.due_ns = due_ns;
+}
+
 void blocker_set_feeds(struct blocker *blocker, struct prefix_set blocked,
                        const struct labels *labels)
 {
@@ -81,12 +89,13 @@ void blocker_set_feeds(struct blocker *blocker, struct prefix_set blocked,
 	labels_free(&blocker->feeds.labels);
 	blocker->feeds.wanted = blocked;
 	blocker->feeds.labels = *labels;
-	blocker->feeds.due_ns = 0;
+	compare_feeds_at(blocker, 0);
 }
 
 void blocker_request_review(struct blocker *blocker)
 {
-	blocker->review_ns = blocker->feeds.due_ns = 0;
+	blocker->review_ns = 0;
+	compare_feeds_at(blocker, 0);
 }
 
 void blocker_request_sync(struct blocker *blocker)
@@ -154,16 +163,18 @@ static void end_feed_slice(struct blocker *blocker, int64_t now_ns)
 {
 	const struct block_request *request = &blocker->own_task.request;
 	struct error *trouble = &blocker->feeds.trouble;
+	size_t left = feed_changes_left(&blocker->feeds.changes);
 
 	if (request->status) {
 		error_set(trouble, 0, "the feeds' blocks are not up to date: %s",
 		          request->error.text);
-		blocker->feeds.due_ns = now_ns + RETRY_NS;
-	} else if (blocker->feeds.left) {
+		compare_feeds_at(blocker, now_ns + RETRY_NS);
+	} else if (left) {
 		error_set(trouble, 0, "the feeds' blocks are being changed, with %zu changes to go",
-		          blocker->feeds.left);
-	} else {
+		          left);
+	} else if (blocker->feeds.compared) {
 		*trouble = (struct error){ "" };
+		compare_feeds_at(blocker, NEVER_NS);
 	}
 }
 
@@ -219,11 +230,13 @@ static int write_feed_slice(struct blocker *blocker, struct block_request *reque
 	static const struct prefix_set none;
 	const struct prefix_set *wanted =
 		blocker_enforces_feeds(blocker) ? &blocker->feeds.wanted : &none;
-	int status =
-		feeds_next_changes(&blocker->blocks.listed, wanted, request, &blocker->feeds.left);
+	struct feed_changes *changes = &blocker->feeds.changes;
+	const struct block_table *listed = &blocker->blocks.listed;
+	int status = blocker->feeds.compared ? 0 : feed_changes_find(changes, listed, wanted);
 
-	blocker->feeds.due_ns = blocker->feeds.left ? 0 : NEVER_NS;
-	return status;
+	blocker->feeds.compared = true;
+	request->origin = ORIGIN_FEED;
+	return status ? status : feed_changes_take(changes, listed, request);
 }
 
 /* Returns whether one was due. */
@@ -312,7 +325,7 @@ int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns
 	/* The start has ended without them. */
 	if (!blocker->sets && !blocker->lacks_sets) {
 		blocker->lacks_sets = true;
-		blocker->feeds.due_ns = 0;
+		compare_feeds_at(blocker, 0);
 	}
 	uint64_t commits = blocker->commits;
 	bool paused = readers_need_pause(&blocker->readers, now_ns);

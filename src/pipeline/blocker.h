@@ -47,7 +47,8 @@ struct blocker {
 		struct prefix_set wanted;
 		struct labels labels;
 		int64_t due_ns; /* NEVER_NS once the table has what is wanted */
-		size_t left;    /* changes, after the last slice */
+		bool compared;  /* the changes lead from the table to what is wanted now */
+		struct feed_changes changes;
 		struct error trouble;
 	} feeds;
 

@@ -79,77 +79,68 @@ int feed_add_public(const struct prefix_set *feed, struct prefix_set *out)
 	return status;
 }
 
-/* Walks the table and the list side by side. */
-struct difference {
-	const struct block *block;
-	const struct prefix_set *wanted;
-	size_t place;
-};
-
-/* Gives the next source that is only @wanted, or only in force. Returns false after the last. */
-static bool next_difference(struct difference *walk, struct prefix *source, bool *is_wanted)
+int feed_changes_find(struct feed_changes *changes, const struct block_table *listed,
+                      const struct prefix_set *wanted)
 {
-	for (;;) {
-		while (walk->block && !walk->block->until_ns)
-			walk->block = blocks_after(walk->block);
-		bool wants_more = walk->place < walk->wanted->count;
-		int order = walk->block ? -1 : 1;
-
-		if (!walk->block && !wants_more)
-			return false;
-		if (walk->block && wants_more)
-			order = prefix_compare(&walk->block->source,
-			                       &walk->wanted->prefixes[walk->place]);
-		if (order <= 0) {
-			*source = walk->block->source;
-			walk->block = blocks_after(walk->block);
-		}
-		if (order >= 0)
-			*source = walk->wanted->prefixes[walk->place++];
-		*is_wanted = order > 0;
-		if (order)
-			return true;
-	}
-}
-
-/* Adds the blocks, or the lifts, up to @most changes in all. Counts those that do not fit. */
-static int add_changes(struct difference walk, enum change_type type, size_t most,
-                       struct block_request *request, size_t *left)
-{
-	struct prefix source;
-	bool is_wanted;
+	size_t place = 0, count = MIN(wanted->count, block_cap(ORIGIN_FEED));
+	const struct block *block = blocks_from(listed, PREFIX_ALL_V4);
 	int status = 0;
 
-	while (!status && next_difference(&walk, &source, &is_wanted)) {
-		if (is_wanted != (type == CHANGE_BLOCK))
-			continue;
-		if (request->changes.count < most)
-			status = request_add(request,
-			                     (struct block_change){ type, { source, NEVER_NS } });
-		else
-			++*left;
+	feed_changes_free(changes);
+	changes->slice = request_slice(MAX(blocks_in_force(listed), count));
+	while (!status && (block || place < count)) {
+		int order = block ? -1 : 1;
+
+		if (block && place < count)
+			order = prefix_compare(&block->source, &wanted->prefixes[place]);
+		if (order < 0 && block->until_ns)
+			status = prefix_set_add(&changes->lifts.sources, block->source);
+		else if (order > 0 || (!order && !block->until_ns))
+			status = prefix_set_add(&changes->blocks.sources, wanted->prefixes[place]);
+		block = order <= 0 ? blocks_after(block) : block;
+		place += order >= 0;
+	}
+	return status;
+}
+
+void feed_changes_free(struct feed_changes *changes)
+{
+	prefix_set_free(&changes->blocks.sources);
+	prefix_set_free(&changes->lifts.sources);
+	*changes = (struct feed_changes){ 0 };
+}
+
+static int take_sources(struct source_queue *queue, enum change_type type, size_t most,
+                        struct block_request *request)
+{
+	int status = 0;
+
+	while (!status && queue->taken < queue->sources.count && request->changes.count < most) {
+		struct block block = { queue->sources.prefixes[queue->taken++], NEVER_NS };
+
+		status = request_add(request, (struct block_change){ type, block });
 	}
 	return status;
 }
 
 /* Blocks go before lifts, so that an address stays blocked while its prefix is split or joined. */
-int feeds_next_changes(const struct block_table *listed, const struct prefix_set *wanted,
-                       struct block_request *request, size_t *left)
+int feed_changes_take(struct feed_changes *changes, const struct block_table *listed,
+                      struct block_request *request)
 {
-	struct difference walk = { blocks_from(listed, PREFIX_ALL_V4), wanted };
-	size_t in_force = blocks_in_force(listed), room = block_cap(ORIGIN_FEED) - in_force;
+	size_t room = block_cap(ORIGIN_FEED) - blocks_in_force(listed);
 
-	request->origin = ORIGIN_FEED;
-	request->slice = request_slice(MAX(in_force, wanted->count));
-	*left = 0;
-	int status = add_changes(walk, CHANGE_BLOCK, MIN(request->slice, room), request, left);
+	request->slice = changes->slice;
+	int status =
+		take_sources(&changes->blocks, CHANGE_BLOCK, MIN(changes->slice, room), request);
 
-	if (!status)
-		status = add_changes(walk, CHANGE_LIFT, request->slice, request, left);
-	/* What is past the cap is not waited for. */
-	if (!request->changes.count)
-		*left = 0;
-	return status;
+	return status ? status
+	              : take_sources(&changes->lifts, CHANGE_LIFT, changes->slice, request);
+}
+
+size_t feed_changes_left(const struct feed_changes *changes)
+{
+	return changes->blocks.sources.count - changes->blocks.taken +
+	       changes->lifts.sources.count - changes->lifts.taken;
 }
 
 int labels_add(struct labels *labels, const char *name, const struct prefix_set *prefixes)

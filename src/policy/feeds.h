@@ -15,12 +15,25 @@ int feed_add_public(const struct prefix_set *feed, struct prefix_set *out);
 /* Whether a feed may block all of @prefix. */
 bool feed_may_block(struct prefix prefix);
 
-/*
- * Fills an empty @request with the next slice of what makes the table @listed hold the sealed
- * @wanted, and says how many changes are @left after that. Fails with -ENOMEM.
- */
-int feeds_next_changes(const struct block_table *listed, const struct prefix_set *wanted,
-                       struct block_request *request, size_t *left);
+/* What must change for the table of the feeds' blocks to hold a new list. All zeroes is nothing. */
+struct feed_changes {
+	struct source_queue {
+		struct prefix_set sources;
+		size_t taken;
+	} blocks, lifts;
+	size_t slice;
+};
+
+/* Replaces @changes, in linear time. @wanted is sealed. Fails with -ENOMEM. */
+int feed_changes_find(struct feed_changes *changes, const struct block_table *listed,
+                      const struct prefix_set *wanted);
+void feed_changes_free(struct feed_changes *changes);
+
+/* Moves the next slice to an empty @request. Fails with -ENOMEM. */
+int feed_changes_take(struct feed_changes *changes, const struct block_table *listed,
+                      struct block_request *request);
+
+size_t feed_changes_left(const struct feed_changes *changes);
 
 /* The feeds that only name their addresses. All zeroes is none. */
 struct labels {

@@ -289,14 +289,11 @@ TEST(an_ipv6_range_that_meets_the_mapped_addresses_blocks_no_ipv4)
 	assert_int_equal(fake_blocks_until(&kernel, addr("192.0.2.1"), true), 0);
 }
 
-/* Returns how many changes are left. */
-static size_t take_feed_slice(const struct prefix_set *wanted)
+static void take_feed_slice(struct feed_changes *changes)
 {
-	size_t left;
-
-	assert_int_equal(feeds_next_changes(&blocks.listed, wanted, &request, &left), 0);
+	request.origin = ORIGIN_FEED;
+	assert_int_equal(feed_changes_take(changes, &blocks.listed, &request), 0);
 	assert_int_equal(apply(), 0);
-	return left;
 }
 
 static bool feed_holds(struct prefix source)
@@ -312,6 +309,7 @@ TEST(an_address_stays_blocked_while_a_feed_splits_and_joins_its_prefix)
 {
 	struct prefix_set whole = { 0 }, parts = { 0 }, none = { 0 };
 	const struct prefix_set *versions[] = { &whole, &parts, &whole };
+	struct feed_changes changes = { 0 };
 	struct prefix last = numbered(2 * 1500, 32);
 
 	prefix_set_add(&whole, numbered(0, 16));
@@ -319,14 +317,17 @@ TEST(an_address_stays_blocked_while_a_feed_splits_and_joins_its_prefix)
 		prefix_set_add(&parts, numbered(2 * i, 32));
 	assert_int_equal(block(last, HOUR_NS), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		for (size_t left = 1; left;) {
-			left = take_feed_slice(versions[i]);
+		assert_int_equal(feed_changes_find(&changes, &blocks.listed, versions[i]), 0);
+		while (feed_changes_left(&changes)) {
+			take_feed_slice(&changes);
 			assert_true(feed_holds(last));
 			assert_kernel_in_step();
 		}
 		assert_int_equal(blocks_count_of(&blocks, ORIGIN_FEED), versions[i]->count);
 	}
-	take_feed_slice(&none);
+	assert_int_equal(feed_changes_find(&changes, &blocks.listed, &none), 0);
+	take_feed_slice(&changes);
+	feed_changes_free(&changes);
 	assert_false(feed_holds(last));
 	assert_int_equal(fake_blocks_until(&kernel, last.addr, true), now_ns + HOUR_NS);
 	prefix_set_free(&whole);
