@@ -15,28 +15,27 @@
 
 void sealed_write(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Cuts @line into words. Returns how many; 0 if it is damaged, or has more than @most. */
-size_t sealed_split(char *line, char **words, size_t most);
-
 /* Whether @word is a number from 0 to @most. */
 bool sealed_number(const char *word, int64_t most, int64_t *value);
 
 /*
- * A file for one table: "scanward-NAME VERSION", a line for each entry, and "end". Lines for
- * entries that have changed may then be appended.
+ * A file for one table: "scanward-NAME VERSION", a line for each entry, and "end". Groups of lines
+ * for entries that have changed may then be appended, each with its own "end".
  */
 struct sealed_format {
 	const char *name;
-	int version;
+	int version; /* read_line() takes the lines of the earlier ones too */
 	bool (*read_line)(void *table, char **words, size_t count); /* whether it makes sense */
 	void (*write_lines)(void *table, FILE *out);
 };
 
 void sealed_write_file(const struct sealed_format *format, void *table, FILE *out);
+void sealed_write_end(FILE *out);
 
 /*
- * Reads all sound lines. Fails with -EBADMSG if there are others, except a last one that a crash
- * has cut short; or with -EPROTONOSUPPORT, and then reads none.
+ * Reads all sound lines, but not a last group that a crash has cut short. read_line() gets no words
+ * for a damaged line. Fails with -EBADMSG if there is one, or with -EPROTONOSUPPORT, and then reads
+ * none.
  */
 int sealed_read_file(const struct sealed_format *format, void *table, const char *text,
                      size_t size_bytes, struct error *error);

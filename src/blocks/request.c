@@ -56,22 +56,48 @@ static struct block entry_for(const struct block_table *table, struct prefix sou
 static struct block lifted(struct block block)
 {
 	block.until_ns = 0;
+	block.seconds = 0;
+	block.comment = NULL;
 	return block;
 }
 
-static struct block blocked(struct block block, enum origin origin, int64_t until_ns,
+static bool yields(const struct block *block, enum origin origin, int64_t until_ns)
+{
+	return origin == ORIGIN_COMMAND ||
+	       (origin == ORIGIN_SCAN && block->origin == ORIGIN_SUSPECT) ||
+	       (origin == ORIGIN_FLEET && block_yields_to_fleet(block, until_ns));
+}
+
+static struct block blocked(struct block block, enum origin origin, const struct block *terms,
                             int64_t now_ns)
 {
-	bool was_suspect = origin == ORIGIN_SCAN && block.origin == ORIGIN_SUSPECT;
-
-	if (origin != ORIGIN_COMMAND && block.until_ns > now_ns && !was_suspect)
+	if (block.until_ns <= now_ns)
+		block = lifted(block);
+	else if (!yields(&block, origin, terms->until_ns))
 		return block;
 	block.origin = origin;
-	block.until_ns = until_ns;
+	block.until_ns = terms->until_ns;
+	block.seconds = terms->seconds;
+	if (terms->comment)
+		block.comment = terms->comment;
 	if (origin == ORIGIN_SCAN) {
 		block.offences = MIN(block_offences(&block, now_ns), UINT32_MAX - 1) + 1;
-		block.forget_ns = until_ns + BLOCK_HISTORY_NS;
+		block.forget_ns = block.until_ns + BLOCK_HISTORY_NS;
 	}
+	return block;
+}
+
+static struct block shortened(struct block block, int64_t until_ns, int64_t now_ns)
+{
+	int64_t scan_until_ns = block_scan_until_ns(&block);
+
+	if (block.origin != ORIGIN_FLEET || until_ns >= block.until_ns)
+		return block;
+	if (scan_until_ns > MAX(until_ns, now_ns)) {
+		block.origin = ORIGIN_SCAN;
+		until_ns = scan_until_ns;
+	}
+	block.until_ns = until_ns;
 	return block;
 }
 
@@ -93,11 +119,9 @@ static struct block outcome_of(const struct slice *slice, const struct block_cha
 
 	switch (change->type) {
 	case CHANGE_BLOCK:
-		return blocked(before, slice->origin, change->block.until_ns, slice->now_ns);
+		return blocked(before, slice->origin, &change->block, slice->now_ns);
 	case CHANGE_SHORTEN:
-		if (before.origin == ORIGIN_FLEET)
-			before.until_ns = MIN(before.until_ns, change->block.until_ns);
-		return before;
+		return shortened(before, change->block.until_ns, slice->now_ns);
 	case CHANGE_EXPIRE:
 		return before.until_ns <= slice->now_ns ? lifted(before) : before;
 	case CHANGE_LIFT:
@@ -115,10 +139,19 @@ static bool differ(const struct block *a, const struct block *b)
 	       a->offences != b->offences || a->forget_ns != b->forget_ns;
 }
 
-static bool exceeds_cap(const struct block_table *table, const struct block *before,
+static bool have_same_terms(const struct block *a, const struct block *b)
+{
+	return a->seconds == b->seconds &&
+	       !strcmp(comment_text(a->comment), comment_text(b->comment));
+}
+
+static bool exceeds_cap(const struct block_table *table, const struct block_change *change,
                         const struct block *after)
 {
-	return after->until_ns && !(before->until_ns && before->origin == after->origin) &&
+	const struct block *before = &change->before;
+
+	return change->type != CHANGE_SHORTEN && after->until_ns &&
+	       !(before->until_ns && before->origin == after->origin) &&
 	       table->in_force[after->origin] >= block_cap(after->origin);
 }
 
@@ -218,9 +251,13 @@ static void close_slice(struct slice *slice)
 static void revert(struct slice *slice)
 {
 	for (size_t i = slice->count; i--;) {
-		if (slice->changes[i].changed)
-			blocks_put(slice->table, &slice->changes[i].before);
-		slice->changes[i].changed = false;
+		struct block_change *change = &slice->changes[i];
+
+		if (!change->changed)
+			continue;
+		blocks_put(slice->table, &change->before);
+		comment_release(change->before.comment);
+		change->changed = false;
 	}
 }
 
@@ -235,15 +272,21 @@ static int change_table(struct slice *slice, struct block *outcomes, bool skip_e
 
 		change->before = entry_for(table, change->block.source);
 		outcomes[i] = outcome_of(slice, change);
-		change->status = exceeds_cap(table, &change->before, &outcomes[i]) ? -ENOSPC : 0;
+		change->status = exceeds_cap(table, change, &outcomes[i]) ? -ENOSPC : 0;
 		if (change->status && !skip_excess && change->type != CHANGE_RESTORE)
 			return error_set(error, -ENOSPC, "the limit of %zu blocks is reached",
 			                 block_cap(outcomes[i].origin));
 		if (change->status || !differ(&change->before, &outcomes[i]))
 			continue;
+		/* It is held until the change can no longer be undone. */
+		comment_hold(change->before.comment);
+		/* Only a new entry can fail, and then none is held. */
 		if (blocks_put(table, &outcomes[i]))
 			return error_system(error, -ENOMEM, "cannot change the blocks");
 		change->changed = true;
+		change->renewed = block_is_manual(&outcomes[i]) &&
+		                  change->before.until_ns > slice->now_ns &&
+		                  have_same_terms(&change->before, &outcomes[i]);
 	}
 	return 0;
 }
@@ -294,6 +337,15 @@ static struct slice slice_of(struct block_request *request, struct blocks *block
 		               .now_ns = now_ns };
 }
 
+static void end_request(struct block_request *request)
+{
+	ARRAY_FOR_EACH(change, &request->changes) {
+		if (change->changed)
+			comment_release(change->before.comment);
+		change->before.comment = NULL;
+	}
+}
+
 static void apply_next(struct block_request *request, struct blocks *blocks, int64_t now_ns)
 {
 	size_t count = MIN(request->changes.count - request->applied, request->slice);
@@ -320,7 +372,10 @@ bool request_step(struct block_request *request, struct blocks *blocks, int64_t 
 	} else if (!request->status && request->applied < request->changes.count) {
 		apply_next(request, blocks, now_ns);
 	}
-	return request->applied == (request->status ? 0 : request->changes.count);
+	if (request->applied != (request->status ? 0 : request->changes.count))
+		return false;
+	end_request(request);
+	return true;
 }
 
 void request_apply_each(struct block_request *request, struct blocks *blocks, int64_t now_ns)
@@ -346,4 +401,5 @@ void request_apply_each(struct block_request *request, struct blocks *blocks, in
 		}
 		request->applied += slice.count;
 	}
+	end_request(request);
 }

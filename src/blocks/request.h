@@ -12,9 +12,10 @@
 #define REQUEST_SLICE 512
 
 enum change_type {
-	CHANGE_BLOCK,   /* until .until_ns. A scan counts an offence, and replaces no block in force
+	CHANGE_BLOCK,   /* until .until_ns, unless one in force goes first. A scan counts an offence
 	                 */
-	CHANGE_SHORTEN, /* a fleet's block, to .until_ns */
+	CHANGE_SHORTEN, /* a fleet's block, to .until_ns, or with 0 lifts it. A scan's block returns
+	                 */
 	CHANGE_EXPIRE,  /* lifts it if its time is over */
 	CHANGE_LIFT,    /* the history stays */
 	CHANGE_FORGET,  /* lifts it, forgets its offences, and sets .forget_ns */
@@ -27,8 +28,9 @@ struct block_change {
 	const char *reason; /* for its report: of a lift, or the members behind a fleet's block */
 
 	bool changed;
-	int status; /* from request_apply_each() */
-	struct block before;
+	bool renewed; /* it repeats the command that made the block, whose time starts anew */
+	int status;   /* from request_apply_each() */
+	struct block before; /* without its comment, once the request has ended */
 };
 
 /* Start with the first three fields alone. The caller frees the changes. */

@@ -1,11 +1,9 @@
-/* Blocks and their history as the text of the state file. scanward(8) describes the format. */
+/* Blocks and their history as the lines of the state file. scanward(8) describes the format. */
 #pragma once
 
-#include <stdio.h>
-
+#include "base/sealed.h"
 #include "blocks/table.h"
 
-#define STATE_MAX_BYTES (64 << 20)
 #define STATE_BOOT_ID_BYTES 40
 
 /* Within one boot the steady clock tells how long the daemon was away, whatever the date did. */
@@ -14,22 +12,7 @@ struct state_clock {
 	int64_t steady_ns, wall_ns;
 };
 
-/* A whole file. @out is a stream in memory. */
-void state_write(FILE *out, const struct block_list *all, const struct state_clock *now);
-
-/* What to append to a file that has @earlier entries. It counts once all of it is written. */
-void state_write_more(FILE *out, const struct block_list *changed, size_t earlier,
-                      const struct state_clock *now);
-
-/*
- * Enters every sound line in @table, less the time that has passed, and sets @saved_ns if the file
- * was written since this boot. Fails with -EBADMSG if any line is damaged or missing, with
- * -EPROTONOSUPPORT, having read nothing, for an unknown version, and with -ENOMEM.
- */
-int state_read(const char *text, size_t size_bytes, struct block_table *table,
-               const struct state_clock *now, int64_t *saved_ns, struct error *error);
-
-/* Release 0.1.0 saved with a block the TCP ports that it left open. They become known clients. */
+/* Version 1 has with a block the TCP ports that it left open. They become known clients. */
 struct kept_port {
 	struct prefix source;
 	uint16_t port;
@@ -37,5 +20,33 @@ struct kept_port {
 
 struct kept_ports ARRAY_OF(struct kept_port);
 
-/* Appends those of all sound lines. Fails with -ENOMEM. */
-int state_read_kept_ports(const char *text, size_t size_bytes, struct kept_ports *ports);
+/* The table of state_format. */
+struct state_file {
+	struct state_clock now;
+	struct block_list blocks; /* to be written */
+
+	/* While it is read. */
+	struct block_table table;
+	struct kept_ports ports;
+	struct comment *comment;
+	int64_t away_ms;
+	int64_t saved_ns; /* INT64_MIN unless it was written since this boot */
+};
+
+extern const struct sealed_format state_format;
+
+/*
+ * These go around sealed_read_file(). The second appends the entries, less the time that has
+ * passed, to @blocks and @ports; or to neither if @blocks is NULL. It fails with -ENOMEM.
+ */
+void state_begin_reading(struct state_file *file, struct state_clock now);
+int state_end_reading(struct state_file *file, struct block_list *blocks, struct kept_ports *ports);
+
+/* For lines that are appended. The clock comes first. */
+struct state_writer {
+	int64_t now_ns;
+	char comment[COMMENT_BYTES]; /* the last that was written */
+};
+
+void state_write_clock(struct state_writer *writer, struct state_clock now, FILE *out);
+void state_write_block(struct state_writer *writer, const struct block *block, FILE *out);

@@ -42,8 +42,10 @@ void blocks_free(struct block_table *table)
 {
 	struct block_entry *entry, *next;
 
-	TAILQ_FOREACH_SAFE(entry, &table->by_age, by_age, next)
+	TAILQ_FOREACH_SAFE(entry, &table->by_age, by_age, next) {
+		comment_release(entry->block.comment);
 		free(entry);
+	}
 	blocks_init(table);
 }
 
@@ -123,10 +125,13 @@ int blocks_put(struct block_table *table, const struct block *block)
 	if (entry) {
 		RB_REMOVE(time_tree, tree_for(table, &entry->block), entry);
 		count(table, &entry->block, -1);
+		comment_hold(block->comment);
+		comment_release(entry->block.comment);
 		entry->block = *block;
 	} else {
 		if (!(entry = malloc(sizeof(*entry))))
 			return -ENOMEM;
+		comment_hold(block->comment);
 		entry->block = *block;
 		RB_INSERT(source_tree, &table->by_source, entry);
 		TAILQ_INSERT_TAIL(&table->by_age, entry, by_age);
@@ -176,7 +181,7 @@ int blocks_copy(const struct block_table *table, struct block_list *copy)
 	const struct block_entry *entry;
 
 	TAILQ_FOREACH(entry, &table->by_age, by_age)
-		if (array_add(copy, entry->block))
+		if (block_list_add(copy, &entry->block))
 			return -ENOMEM;
 	return 0;
 }

@@ -118,9 +118,8 @@ static int take_value(struct arguments *arguments, int option, char *value, stru
 		return config_parse_duration(value, &arguments->for_s, error);
 	case OPTION_REASON:
 		arguments->reason = value;
-		if (strlen(value) >= EVENT_COMMENT_BYTES)
-			return error_set(error, -EINVAL, "longer than %d bytes",
-			                 EVENT_COMMENT_BYTES - 1);
+		if (strlen(value) >= COMMENT_BYTES)
+			return error_set(error, -EINVAL, "longer than %d bytes", COMMENT_BYTES - 1);
 		return 0;
 	case OPTION_SINCE:
 		return read_time(value, clock_wall_ns(), &arguments->since_ns, error);

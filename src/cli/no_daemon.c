@@ -19,7 +19,7 @@ int no_daemon_list(void (*write)(FILE *, const struct block *, struct moment), s
 	return -ECONNREFUSED;
 }
 
-int no_daemon_unblock(struct prefix_set *addresses, struct error *error)
+int no_daemon_unblock(struct prefix_set *addresses, bool json, struct error *error)
 {
 	struct error failure;
 	size_t count = 0;
@@ -31,7 +31,10 @@ int no_daemon_unblock(struct prefix_set *addresses, struct error *error)
 		error_set(error, status, "the daemon is not running; %s", failure.text);
 	if (!count)
 		return -ECONNREFUSED;
-	printf("%zu block%s lifted\n", count, count == 1 ? "" : "s");
+	if (json)
+		printf("{\"changed\":true,\"lifted\":%zu,\"notes\":[]}\n", count);
+	else
+		printf("%zu block%s lifted\n", count, count == 1 ? "" : "s");
 	fputs(PACKAGE
 	      ": the daemon is not running; a block that it has saved returns when it starts\n",
 	      stderr);

@@ -9,4 +9,4 @@
 /* It fails in any case. */
 int no_daemon_list(void (*write)(FILE *, const struct block *, struct moment), struct error *error);
 
-int no_daemon_unblock(struct prefix_set *addresses, struct error *error);
+int no_daemon_unblock(struct prefix_set *addresses, bool json, struct error *error);

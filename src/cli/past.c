@@ -241,7 +241,7 @@ int command_why(struct arguments *arguments, struct error *error)
 		return status;
 	struct addr_text body = prefix_text(source);
 
-	status = client_ask(json ? REQUEST_WHY_JSON : REQUEST_WHY, 0,
+	status = client_ask(json ? REQUEST_WHY_JSON : REQUEST_WHY, "",
 	                    (struct contents){ body.text, strlen(body.text) }, &reply, error);
 	if (!status && reply.exit_status)
 		status = error_set(error, -EIO, "%s", reply.complaint);

@@ -15,10 +15,10 @@
 
 #define FOLLOW_AGAIN_MS 100
 
-static int ask(enum request_type type, uint32_t seconds, struct contents body, struct error *error)
+static int ask(enum request_type type, const char *words, struct contents body, struct error *error)
 {
 	struct reply reply;
-	int status = client_ask(type, seconds, body, &reply, error);
+	int status = client_ask(type, words, body, &reply, error);
 
 	if (status)
 		return status;
@@ -32,7 +32,17 @@ static int ask(enum request_type type, uint32_t seconds, struct contents body, s
 
 static int ask_simply(enum request_type type, struct error *error)
 {
-	return ask(type, 0, (struct contents){ 0 }, error);
+	return ask(type, "", (struct contents){ 0 }, error);
+}
+
+static int ask_to_change(enum request_type type, const struct arguments *arguments,
+                         struct contents body, struct error *error)
+{
+	const char *json = arguments->given & OPTION_JSON ? " json" : "";
+	char words[32];
+
+	snprintf(words, sizeof(words), " %u%s", arguments->for_s, json);
+	return ask(type, arguments->for_s ? words : json, body, error);
 }
 
 static int add_standard_input(struct prefix_set *addresses, struct error *error)
@@ -102,9 +112,9 @@ static int ask_about(enum request_type type, const struct arguments *arguments, 
 	if (fclose(out) && !status)
 		status = error_system(error, -ENOMEM, "cannot keep the addresses");
 	if (!status)
-		status = ask(type, arguments->for_s, body, error);
+		status = ask_to_change(type, arguments, body, error);
 	if (status == -ECONNREFUSED && type == REQUEST_UNBLOCK)
-		status = no_daemon_unblock(&addresses, error);
+		status = no_daemon_unblock(&addresses, arguments->given & OPTION_JSON, error);
 	prefix_set_free(&addresses);
 	free(body.bytes);
 	return status;
@@ -132,7 +142,7 @@ static void print_health(const json_t *status)
 static int check_health(struct error *error)
 {
 	struct reply reply = { 0 };
-	int status = client_ask(REQUEST_STATUS_JSON, 0, (struct contents){ 0 }, &reply, error);
+	int status = client_ask(REQUEST_STATUS_JSON, "", (struct contents){ 0 }, &reply, error);
 	json_t *answer = status ? NULL : json_loads(reply.output, 0, NULL);
 	bool healthy = answer && !json_array_size(json_object_get(answer, "degraded"));
 
@@ -233,9 +243,11 @@ int command_unblock(struct arguments *arguments, struct error *error)
 	if (!all)
 		return ask_about(REQUEST_UNBLOCK, arguments, error);
 	struct prefix_set everything = { PREFIXES_ALL, ARRAY_SIZE(PREFIXES_ALL) };
-	int status = ask_simply(REQUEST_UNBLOCK_ALL, error);
+	int status = ask_to_change(REQUEST_UNBLOCK_ALL, arguments, (struct contents){ 0 }, error);
 
-	return status == -ECONNREFUSED ? no_daemon_unblock(&everything, error) : status;
+	return status == -ECONNREFUSED
+	               ? no_daemon_unblock(&everything, arguments->given & OPTION_JSON, error)
+	               : status;
 }
 
 /* The daemon has given up root, so the files are read here, if they are those that root chose. */
@@ -243,9 +255,8 @@ int command_reload(struct arguments *arguments, struct error *error)
 {
 	struct contents text = { 0 };
 	struct reply reply;
-	int status = client_ask(REQUEST_CONFIG_PATH, 0, text, &reply, error);
+	int status = client_ask(REQUEST_CONFIG_PATH, "", text, &reply, error);
 
-	(void)arguments;
 	if (status)
 		return status;
 	struct settings_source source = { reply.output, .fd = -1 };
@@ -253,9 +264,9 @@ int command_reload(struct arguments *arguments, struct error *error)
 	/* Only the default file may be missing, and the daemon knows whether it once was there. */
 	if (reply.output[0] == '/' && instance_has_config_path(reply.output) &&
 	    !settings_bundle(&source, &text, error))
-		status = ask(REQUEST_RELOAD_TEXT, 0, text, error);
+		status = ask_to_change(REQUEST_RELOAD_TEXT, arguments, text, error);
 	else
-		status = ask_simply(REQUEST_RELOAD, error);
+		status = ask_to_change(REQUEST_RELOAD, arguments, (struct contents){ 0 }, error);
 	file_close(&source.fd);
 	free(text.bytes);
 	free(reply.whole.bytes);

@@ -69,7 +69,8 @@ static int connect_as_root(int fd, struct error *error)
 	if (status)
 		return error_system(error, status, "cannot connect to " CONTROL_SOCKET);
 	/* The directory belongs to whoever ran the last daemon. */
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || privilege_is_shared_user(peer.uid))
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
+	    privilege_is_shared_user(peer.uid))
 		return error_set(error, -EPERM,
 		                 CONTROL_SOCKET " was made by the user nobody, who is not trusted");
 	return 0;
@@ -121,32 +122,29 @@ static int connect_as(enum client_role role, int *fd, struct error *error)
 	return (role == CLIENT_RELAY ? connect_as_relay : connect_as_root)(*fd, error);
 }
 
-static int ask(enum client_role role, enum request_type type, uint32_t seconds,
+static int ask(enum client_role role, enum request_type type, const char *words,
                struct contents body, struct reply *reply, struct error *error)
 {
 	char line[64];
 	int fd, status = connect_as(role, &fd, error);
 
-	if (seconds)
-		snprintf(line, sizeof(line), "%s %u\n", request_name(type), seconds);
-	else
-		snprintf(line, sizeof(line), "%s\n", request_name(type));
+	snprintf(line, sizeof(line), "%s%s\n", request_name(type), words);
 	if (!status)
 		status = exchange(fd, line, body, reply, error);
 	file_close(&fd);
 	return status;
 }
 
-int client_ask(enum request_type type, uint32_t seconds, struct contents body, struct reply *reply,
+int client_ask(enum request_type type, const char *words, struct contents body, struct reply *reply,
                struct error *error)
 {
-	return ask(CLIENT_ROOT, type, seconds, body, reply, error);
+	return ask(CLIENT_ROOT, type, words, body, reply, error);
 }
 
 int client_ask_as(enum client_role role, enum request_type type, struct contents body,
                   struct reply *reply, struct error *error)
 {
-	return ask(role, type, 0, body, reply, error);
+	return ask(role, type, "", body, reply, error);
 }
 
 int client_follow(enum client_role role, FILE **events, struct error *error)

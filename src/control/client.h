@@ -12,9 +12,11 @@ struct reply {
 	struct contents whole; /* to be freed */
 };
 
-/* @seconds may be 0 and @body empty. Fails only if no reply came: -ECONNREFUSED if no daemon runs.
+/*
+ * @words follow the request's name, each after a space. They and @body may be empty. Fails only if
+ * no reply came: -ECONNREFUSED if no daemon runs.
  */
-int client_ask(enum request_type type, uint32_t seconds, struct contents body, struct reply *reply,
+int client_ask(enum request_type type, const char *words, struct contents body, struct reply *reply,
                struct error *error);
 
 enum client_role {

@@ -42,7 +42,7 @@ int request_parse(const char *text, size_t size_bytes, struct request *request, 
 
 	*request = (struct request){ 0 };
 	lines_next(&lines, line, sizeof(line));
-	const char *name = strtok_r(line, " ", &rest), *argument = strtok_r(NULL, " ", &rest);
+	const char *name = strtok_r(line, " ", &rest);
 
 	while (name && request->type < REQUEST_COUNT &&
 	       strcmp(name, request_name(request->type)) != 0)
@@ -52,8 +52,12 @@ int request_parse(const char *text, size_t size_bytes, struct request *request, 
 		                 "the daemon does not know this request; is it another version?");
 	request->body = lines.at;
 	request->body_bytes = lines.left;
-	if (argument && config_parse_duration(argument, &request->seconds, error))
-		return -EINVAL;
+	for (const char *word; (word = strtok_r(NULL, " ", &rest));) {
+		if (!strcmp(word, "json"))
+			request->json = true;
+		else if (config_parse_duration(word, &request->seconds, error))
+			return -EINVAL;
+	}
 	const char *comment_end = request->type == REQUEST_BLOCK && lines.left
 	                                  ? memchr(lines.at, '\0', lines.left)
 	                                  : NULL;

@@ -1,7 +1,7 @@
 /*
- * What a command asks of the daemon. On the socket it is one line, "COMMAND [ARGUMENT]", and then a
- * body up to the end of the stream. The reply is the exit status as a digit, a newline, what goes
- * to standard output, a NUL, and what goes to standard error.
+ * What a command asks of the daemon. On the socket it is one line, "COMMAND [SECONDS] [json]", and
+ * then a body up to the end of the stream. The reply is the exit status as a digit, a newline, what
+ * goes to standard output, a NUL, and what goes to standard error.
  */
 #pragma once
 
@@ -49,6 +49,7 @@ enum request_type {
 struct request {
 	enum request_type type;
 	uint32_t seconds;
+	bool json;                   /* for the answer to a change */
 	struct prefix_set addresses; /* in the order given; the caller frees it, whatever happens */
 	const char *comment;         /* or NULL */
 	const char *body;

@@ -1,4 +1,5 @@
 scanward_SOURCES += \
+	src/daemon/block_command.c src/daemon/block_command.h \
 	src/daemon/commands.c src/daemon/commands.h \
 	src/daemon/daemon.c src/daemon/daemon.h \
 	src/daemon/loop.c \

@@ -2,12 +2,10 @@
 
 #include "daemon/why.h"
 #include "events/metrics.h"
-#include "policy/fleet_blocks.h"
 #include "sys/clock.h"
 
 #define REPAIR_WAIT_NS (2 * SECOND_NS)
 #define DISK_WAIT_NS (10 * SECOND_NS)
-#define MAX_NAMED_SHORTENED 20
 
 static bool is_question(enum request_type type)
 {
@@ -49,6 +47,13 @@ static bool is_attended_at_once(struct commands *commands, struct call *call)
 	}
 	server_reply(server, call);
 	return true;
+}
+
+void commands_init(struct commands *commands)
+{
+	commands->change =
+		(struct block_command){ commands->blocker, commands->lists,
+		                        commands->overview.workers, commands->list_job.wake_fd };
 }
 
 void commands_take(void *context, struct call *call)
@@ -98,170 +103,40 @@ static int begin_list(struct commands *commands, struct call *call)
 	return 0;
 }
 
-static void free_task(struct commands *commands)
-{
-	array_free(&commands->task.request.changes);
-	prefix_set_free(&commands->scope.prefixes);
-	commands->task = (struct blocker_task){ 0 };
-}
-
-/* A single address that is to be blocked is in no range's way. */
-static int write_scope(struct sync_scope *scope, const struct request *request,
-                       bool has_foreign_blocks)
-{
-	const struct prefix_set *addresses = &request->addresses;
-	int status = 0;
-
-	scope->unblocking = request->type != REQUEST_BLOCK;
-	if (request->type == REQUEST_UNBLOCK_ALL)
-		status = prefix_set_add_all(&scope->prefixes, PREFIXES_ALL,
-		                            ARRAY_SIZE(PREFIXES_ALL));
-	for (size_t i = 0; i < addresses->count && !status; i++)
-		if (scope->unblocking ||
-		    (has_foreign_blocks && addresses->prefixes[i].length < ADDR_BITS))
-			status = prefix_set_add(&scope->prefixes, addresses->prefixes[i]);
-	prefix_set_seal(&scope->prefixes);
-	return status;
-}
-
-static int write_request(struct commands *commands, struct call *call, int64_t now_ns)
-{
-	const struct policy *policy = &commands->blocker->policy;
-	const struct request *request = &call->request;
-	struct blocker_task *task = &commands->task;
-	bool all = request->type == REQUEST_UNBLOCK_ALL;
-
-	if (write_scope(&commands->scope, request, commands->blocker->has_foreign_blocks))
-		return error_system(&call->error, -ENOMEM, "cannot keep the addresses");
-	task->scope = &commands->scope;
-	task->comment = request->comment;
-	if (request->type != REQUEST_BLOCK)
-		return policy_unblock(policy, all ? NULL : &request->addresses, now_ns,
-		                      &task->request, &call->error);
-	if (!commands->blocker->sets)
-		return error_set(&call->error, -ENOTSUP, "nothing can be blocked without nftables");
-	task->seconds = request->seconds ? request->seconds : policy->config->block.time_s;
-	return policy_block(policy, &request->addresses, now_ns + task->seconds * SECOND_NS,
-	                    &task->request, call->out, &commands->skipped, &call->error);
-}
-
-static int write_fleet_request(struct commands *commands, struct call *call, int64_t now_ns)
-{
-	struct fleet_choice choice = { 0 };
-	int status = fleet_choose(&commands->blocker->policy, call->request.body,
-	                          call->request.body_bytes, now_ns, &choice, &call->error);
-
-	commands->task = (struct blocker_task){ choice.enforced, .scope = &commands->scope };
-	commands->skipped = (struct error){ "" };
-	if (choice.refused)
-		error_set(&commands->skipped, 0, "%zu are in force, and no more are made",
-		          block_cap(ORIGIN_FLEET));
-	if (!status && !commands->blocker->sets && choice.enforced.changes.count)
-		status = error_set(&call->error, -ENOTSUP,
-		                   "nothing can be blocked without nftables");
-	if (!status) {
-		scans_prepare_for_fleet(&commands->blocker->scans, &choice.enforced);
-		scans_observe_for_fleet(&commands->blocker->scans, &choice.observed, now_ns);
-	}
-	array_free(&choice.observed.changes);
-	return status;
-}
-
 static int begin_change(struct commands *commands, struct call *call, int64_t now_ns)
 {
 	const struct request *request = &call->request;
 
-	if (is_reload(request->type)) {
-		reload_begin(commands->reload,
-		             request->type == REQUEST_RELOAD_TEXT ? request->body : NULL,
-		             request->body_bytes);
-		return 0;
-	}
-	int status = (request->type == REQUEST_RELAY_FLEET ? write_fleet_request
-	                                                   : write_request)(commands, call, now_ns);
-
-	if (status) {
-		free_task(commands);
-		return status;
-	}
-	if (request->type == REQUEST_BLOCK)
-		open_sessions_find(&commands->open_sessions, commands->list_job.wake_fd,
-		                   &request->addresses, commands->blocker->policy.spared);
-	blocker_begin(commands->blocker, &commands->task);
+	if (!is_reload(request->type))
+		return block_command_begin(&commands->change, call, now_ns);
+	reload_begin(commands->reload, request->type == REQUEST_RELOAD_TEXT ? request->body : NULL,
+	             request->body_bytes);
 	return 0;
 }
 
-static void tell_of_shortened(const struct blocker_task *task, FILE *out)
+static void answer_reload(const struct reload *reload, struct call *call)
 {
-	size_t count = 0;
-
-	ARRAY_FOR_EACH(change, &task->request.changes)
-		if (change->before.until_ns - change->block.until_ns >= SECOND_NS &&
-		    ++count <= MAX_NAMED_SHORTENED)
-			status_write_shortened(out, &change->before, &change->block);
-	if (count > MAX_NAMED_SHORTENED)
-		fprintf(out, "and %zu more were shortened\n", count - MAX_NAMED_SHORTENED);
-}
-
-static int end_task(struct commands *commands, struct call *call)
-{
-	const struct blocker_task *task = &commands->task;
-	bool blocking = task->request.origin == ORIGIN_FLEET || call->request.type == REQUEST_BLOCK;
-
-	if (task->request.status) {
-		call->error = task->request.error;
-		return error_at(&call->error,
-		                task->request.status == -EINVAL ? -EIO : task->request.status,
-		                "nothing was %s", blocking ? "blocked" : "lifted");
-	}
-	if (blocking)
-		tell_of_shortened(task, call->out);
-	if (call->request.type == REQUEST_BLOCK)
-		open_sessions_write(&commands->open_sessions, call->out);
-	fprintf(call->out, "%zu block%s %s\n", task->count, task->count == 1 ? "" : "s",
-	        blocking ? "made" : "lifted");
-	if (blocking)
-		return *commands->skipped.text
-		               ? error_set(&call->error, -EPERM, "%s", commands->skipped.text)
-		               : 0;
-	workers_forget(commands->overview.workers, &commands->scope.prefixes);
-	if (!call->request.addresses.count &&
-	    blocks_count_of(&commands->blocker->blocks, ORIGIN_FEED))
-		fputs("what the feeds block stays blocked, unless it is in allow\n", call->out);
-	if (*task->foreign.text)
-		return error_set(&call->error, -EBUSY, "%s", task->foreign.text);
-	for (size_t i = 0; i < call->request.addresses.count; i++) {
-		struct prefix source = call->request.addresses.prefixes[i];
-		const char *feed = lists_explain(commands->lists, source).feed;
-
-		if (feed)
-			return error_set(&call->error, -EBUSY,
-			                 "%s stays blocked by the feed %s; add it to allow",
-			                 prefix_text(source).text, feed);
-	}
-	return policy_check_unblocked(&commands->blocker->policy, &call->request.addresses,
-	                              &call->error);
+	call->status = reload->status;
+	if (call->status)
+		call->error = reload->message;
+	if (call->request.json)
+		call_answer_json(call,
+		                 json_pack("{sb sb}", "changed", !call->status && reload->changed,
+		                           "needs_restart", *reload->awaits_restart.text));
+	else if (!call->status)
+		fprintf(call->out, "%s\n", reload->message.text);
 }
 
 /* Returns whether it has ended, and then the call has its status. */
 static bool has_ended(struct commands *commands, struct call *call)
 {
-	const struct reload *reload = commands->reload;
-
 	if (is_list(call->request.type))
 		return job_poll(&commands->list_job);
-	if (is_reload(call->request.type) ? reload->stage != RELOAD_IDLE : !commands->task.done)
+	if (!is_reload(call->request.type))
+		return block_command_poll(&commands->change, call);
+	if (commands->reload->stage != RELOAD_IDLE)
 		return false;
-	if (!is_reload(call->request.type)) {
-		if (commands->open_sessions.job.running && !job_poll(&commands->open_sessions.job))
-			return false;
-		call->status = end_task(commands, call);
-		free_task(commands);
-	} else if ((call->status = reload->status)) {
-		call->error = reload->message;
-	} else {
-		fprintf(call->out, "%s\n", reload->message.text);
-	}
+	answer_reload(commands->reload, call);
 	return true;
 }
 
@@ -299,7 +174,7 @@ static enum progress try_to_begin(struct commands *commands, struct command *com
 /* What it has changed is on disk. After a reload, the feeds that it has changed are in force. */
 static bool has_settled(const struct commands *commands, const struct command *command)
 {
-	return store_has_settled(commands->overview.store, command->noted) &&
+	return journal_has_settled(&commands->overview.store->journal, command->noted) &&
 	       (!is_reload(command->call->request.type) || lists_have_settled(commands->lists));
 }
 
@@ -324,7 +199,7 @@ static enum progress advance(struct commands *commands, struct command *command,
 		if (!blocker_is_free(commands->blocker, now_ns))
 			return PROGRESS_NONE;
 		*command = (struct command){ command->call, COMMAND_SAVING, now_ns + DISK_WAIT_NS,
-			                     store->noted };
+			                     store->journal.noted };
 		return PROGRESS_SOME;
 	default:
 		return now_ns >= command->deadline_ns || has_settled(commands, command)
@@ -370,7 +245,7 @@ int64_t commands_advance(struct commands *commands, int64_t now_ns)
 void commands_stop(struct commands *commands)
 {
 	job_wait(&commands->list_job);
-	job_wait(&commands->open_sessions.job);
+	block_command_wait(&commands->change);
 	/* Its text belongs to a call. */
 	if (commands->count && commands->reload->text.bytes)
 		job_wait(&commands->reload->job);

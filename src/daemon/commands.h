@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/open_sessions.h"
+#include "daemon/block_command.h"
 #include "daemon/overview.h"
 #include "log/followers.h"
 
@@ -33,11 +33,11 @@ struct commands {
 
 	/* Of the running ones. */
 	struct listing listing;
-	struct blocker_task task;
-	struct sync_scope scope;
-	struct error skipped;
-	struct open_sessions open_sessions;
+	struct block_command change;
 };
+
+/* Once those fields are set. */
+void commands_init(struct commands *commands);
 
 /* A server_handler. */
 void commands_take(void *context, struct call *call);

@@ -109,6 +109,7 @@ static void join_parts(struct daemon *daemon, struct settings_source *source)
 		                   &daemon->lists,
 		                   daemon->followers,
 		                   job };
+	commands_init(&daemon->commands);
 }
 
 static int open_backend(struct daemon *daemon, const struct capture_backend *backend,
@@ -240,7 +241,7 @@ static void stop(struct daemon *daemon, bool started)
 {
 	answered_targets_stop(&daemon->answered);
 	workers_stop(&daemon->workers);
-	if (started || daemon->store.has_set_aside)
+	if (started)
 		blocker_save(&daemon->blocker);
 	known_clients_close(&daemon->known);
 	journal_close(&daemon->exposures.journal);

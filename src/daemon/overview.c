@@ -20,7 +20,7 @@ static void list_troubles(const struct overview *overview, struct status *status
 	add_trouble(status, ruleset_repair_trouble(overview->ruleset, now_ns));
 	add_trouble(status, store_trouble(overview->store, now_ns));
 	add_trouble(status, known_clients_trouble(overview->blocker->scans.known));
-	add_trouble(status, overview->blocker->scans.exposures->journal.trouble.text);
+	add_trouble(status, journal_trouble(&overview->blocker->scans.exposures->journal, now_ns));
 	add_trouble(status, overview->monitor->synguard->trouble.text);
 	if (interfaces_are_all_absent(&overview->config->capture.interfaces))
 		add_trouble(
@@ -97,7 +97,7 @@ int overview_copy_blocks(const struct overview *overview, struct listing *listin
 		status = blocks_copy(&blocks->listed, &listing->blocks);
 	if (status) {
 		array_free(&listing->known);
-		array_free(&listing->blocks);
+		block_list_free(&listing->blocks);
 	}
 	return status;
 }
@@ -114,5 +114,5 @@ void overview_write_list(void *context)
 	ARRAY_FOR_EACH(block, &listing->blocks)
 		if (block->until_ns > moment.steady_ns)
 			listing->write(listing->out, block, moment);
-	array_free(&listing->blocks);
+	block_list_free(&listing->blocks);
 }

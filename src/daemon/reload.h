@@ -26,6 +26,7 @@ struct reload {
 	enum reload_stage stage;
 	int status;
 	struct error message;
+	bool changed; /* a setting in force */
 
 	/* For "status", and empty where there is nothing to say. */
 	struct error failure, awaits_restart;

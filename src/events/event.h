@@ -14,7 +14,6 @@
 #define EVENT_MAX_PUBLIC_RANGES 32
 #define EVENT_MAX_KNOWN_PORTS 64
 
-#define EVENT_COMMENT_BYTES 256
 #define EVENT_MEMBERS_BYTES 128
 #define EVENT_NAME_BYTES 64
 
@@ -56,7 +55,7 @@ struct event {
 			union {
 				struct port_range
 					open[EVENT_MAX_KNOWN_PORTS + EVENT_MAX_PUBLIC_RANGES];
-				char comment[EVENT_COMMENT_BYTES]; /* of ORIGIN_COMMAND */
+				char comment[COMMENT_BYTES]; /* of ORIGIN_COMMAND */
 			};
 		} block;
 		struct {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "events/format.h"
 
 #define COLUMN_WIDTH 33
@@ -167,23 +168,29 @@ void status_write_block_text(FILE *out, const struct block *block, struct moment
 	fputs(block->until_ns == NEVER_NS ? "with no time limit" : " left", out);
 	if (block->offences > 1)
 		fprintf(out, ", offence %" PRIu32, block->offences);
+	if (*comment_text(block->comment)) {
+		fputs(": ", out);
+		text_write_printable(out, comment_text(block->comment));
+	}
 	fputc('\n', out);
 }
 
 json_t *status_block_object(const struct block *block, struct moment now)
 {
 	bool ends = block->until_ns != NEVER_NS;
+	const char *comment = comment_text(block->comment);
 	struct time_text expires =
 		time_text(ends ? now.wall_ns + block->until_ns - now.steady_ns : 0);
 
-	return json_pack("{ss ss? so? ss ss sI}",                                         //
+	return json_pack("{ss ss? so? ss ss sI so*}",                                     //
 	                 "source", prefix_text(block->source).text,                       //
 	                 "expires", ends ? expires.text : NULL,                           //
 	                 "seconds", ends ? json_integer(seconds_left(block, now)) : NULL, //
 	                 "reason", block_reason(block->origin),                           //
 	                 "origin",
-	                 origin_name(block->origin), //
-	                 "offences", (json_int_t)block->offences);
+	                 origin_name(block->origin),              //
+	                 "offences", (json_int_t)block->offences, //
+	                 "comment", *comment ? event_string(comment) : NULL);
 }
 
 void status_write_block_json(FILE *out, const struct block *block, struct moment now)

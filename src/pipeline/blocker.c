@@ -1,6 +1,7 @@
 #include "pipeline/blocker.h"
 
 #include "firewall/set_dump.h"
+#include "policy/fleet_blocks.h"
 #include "sys/clock.h"
 
 /*
@@ -129,34 +130,56 @@ void blocker_begin(struct blocker *blocker, struct blocker_task *task)
 	blocker->has_foreign_blocks = !blocker->sync.running;
 }
 
+static void report_manual_block(struct blocker *blocker, const struct block *block)
+{
+	struct event event = event_of_block(block, block->seconds);
+
+	snprintf(event.block.comment, sizeof(event.block.comment), "%s",
+	         comment_text(block->comment));
+	log_event(blocker->log, &event);
+}
+
+static void report_lift(struct blocker *blocker, struct blocker_task *task,
+                        const struct block_change *change, const struct block *now)
+{
+	const struct block *before = &change->before;
+	bool forgets = change->type == CHANGE_FORGET;
+
+	/* At this event the relay withdraws a sighting, which lasts longer than the block. */
+	bool withdraws = forgets && change->block.forget_ns && fleet_may_name(before->source);
+
+	if (before->until_ns)
+		task->count++;
+	else if (forgets && (before->offences || !before->forget_ns))
+		task->forgotten++;
+	/* It may have scanned again while the later slices were applied. */
+	if ((before->until_ns || withdraws) && !now->until_ns)
+		log_event(blocker->log,
+		          &(struct event){ EVENT_UNBLOCK,
+		                           .release = { before->source, change->reason } });
+}
+
 /* Only once the kernel has done its part, so that nobody acts on an event too early. */
 static void report(struct blocker *blocker, struct blocker_task *task,
                    const struct block_change *change)
 {
-	const struct block *now = blocks_find(&blocker->blocks.table, change->block.source);
-	struct event event = { EVENT_UNBLOCK, .release = { change->block.source, change->reason } };
-
 	if (!change->changed || change->type == CHANGE_RESTORE)
 		return;
+	const struct block *now = blocks_find(&blocker->blocks.table, change->block.source);
+
 	/* The saved time says as much as an expiry would. */
 	if (change->type != CHANGE_EXPIRE)
 		store_note(blocker->store, change->block.source);
-	if (change->type == CHANGE_BLOCK && task->request.origin == ORIGIN_FLEET) {
+	if (change->type != CHANGE_BLOCK) {
+		report_lift(blocker, task, change, now);
+		return;
+	}
+	task->renewed += change->renewed;
+	task->count += !change->renewed;
+	if (task->request.origin == ORIGIN_FLEET)
 		scans_report_for_fleet(&blocker->scans, change, false, clock_steady_ns());
-		return;
-	}
-	if (change->type == CHANGE_BLOCK) {
-		event = event_of_block(&change->block, task->seconds);
-		snprintf(event.block.comment, sizeof(event.block.comment), "%s",
-		         task->comment ? task->comment : "");
-	} else if (!change->before.until_ns) {
-		return;
-	}
-	task->count++;
-	/* It may have scanned again while the later slices were applied. */
-	if (change->type != CHANGE_BLOCK && now->until_ns)
-		return;
-	log_event(blocker->log, &event);
+	else if (block_is_manual(now))
+		report_manual_block(blocker, now);
 }
 
 static void end_feed_slice(struct blocker *blocker, int64_t now_ns)
@@ -247,7 +270,7 @@ static bool begin_own_task(struct blocker *blocker, int64_t now_ns)
 
 	if (restore_is_due(blocker, now_ns)) {
 		blocker->restoring = true;
-		ARRAY_FOR_EACH(kept, &blocker->store->kept)
+		ARRAY_FOR_EACH(kept, &blocker->store->found_ports)
 			known_clients_adopt(blocker->scans.known, kept->source, kept->port);
 		status = policy_restore(&blocker->policy, &blocker->store->found, !blocker->loading,
 		                        request);
@@ -376,8 +399,6 @@ static void adopt(struct blocker *blocker, struct sets *leftover)
 
 void blocker_load(struct blocker *blocker, struct sets *leftover)
 {
-	blocker_finish(blocker);
-	store_look_now(blocker->store);
 	/* Nothing is lifted yet, or its elements in the kernel would be adopted as a scan's. */
 	blocker->loading = true;
 	blocker_finish(blocker);

@@ -21,16 +21,15 @@ struct blocker_setup {
 	struct exposures *exposures;
 };
 
-/* A request on its way. Start with the first four fields alone. */
+/* A request on its way. Start with the first two fields alone. */
 struct blocker_task {
 	struct block_request request;
-	uint32_t seconds;               /* of the blocks that it makes */
 	const struct sync_scope *scope; /* for the elements that others have added */
-
-	const char *comment; /* for their events, or NULL */
 
 	bool done;            /* the request has its status */
 	size_t count;         /* blocks made or lifted */
+	size_t renewed;       /* blocks that the same command had made before */
+	size_t forgotten;     /* sources that were unblocked, but had no block */
 	struct error foreign; /* empty, or why such an element stays */
 	bool applied;
 	size_t reported;

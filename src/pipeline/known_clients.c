@@ -120,7 +120,8 @@ static bool is_blocked_for_probes(const struct known_clients *known, struct pref
 	const struct block *block = blocks_find(known->blocks, source);
 
 	return block && block->until_ns &&
-	       (block->origin == ORIGIN_SCAN || block->origin == ORIGIN_SUSPECT);
+	       (block->origin == ORIGIN_SCAN || block->origin == ORIGIN_SUSPECT ||
+	        block_scan_until_ns(block) > clock_steady_ns());
 }
 
 /* A blocked scanner gains no port: it may have reached it just before the block. */
@@ -281,7 +282,7 @@ void known_clients_restore(struct known_clients *known, struct sets *sets)
 /* Appended lines have neither the latest uses, nor are they rid of what has been forgotten. */
 static void request_rewrite(struct known_clients *known)
 {
-	if (known->journal.whole_bytes)
+	if (known->journal.has_file)
 		journal_request_whole(&known->journal);
 }
 
@@ -311,7 +312,7 @@ int64_t known_clients_advance(struct known_clients *known, int64_t now_ns)
 	if (now_ns >= known->read_ns)
 		known_clients_refresh(known);
 	if (now_ns >= known->rewritten_ns + MIN(span_ns, DAY_NS) &&
-	    (span_ns || known->journal.more)) {
+	    (span_ns || !journal_has_settled(&known->journal, known->journal.noted))) {
 		known->rewritten_ns = now_ns;
 		request_rewrite(known);
 	}
@@ -357,5 +358,5 @@ const char *known_clients_trouble(const struct known_clients *known)
 {
 	if (*known->trouble.text)
 		return known->trouble.text;
-	return *known->journal.trouble.text ? known->journal.trouble.text : NULL;
+	return journal_trouble(&known->journal, clock_steady_ns());
 }

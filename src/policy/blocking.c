@@ -1,5 +1,6 @@
 #include "policy/blocking.h"
 
+#include "policy/fleet_blocks.h"
 #include "policy/quorum.h"
 
 #define MAX_REMARKS 20
@@ -95,9 +96,9 @@ static void name_spared(struct error *skipped, size_t number, struct prefix sour
 		          prefix_text(source).text, reason);
 }
 
-int policy_block(const struct policy *policy, const struct prefix_set *sources, int64_t until_ns,
-                 struct block_request *request, FILE *out, struct error *skipped,
-                 struct error *error)
+int policy_block(const struct policy *policy, const struct prefix_set *sources,
+                 const struct block *terms, struct block_request *request, FILE *out,
+                 struct error *skipped, struct error *error)
 {
 	int status = check_blockable(policy, sources, error);
 	size_t remarks = 0, spared = 0;
@@ -107,11 +108,12 @@ int policy_block(const struct policy *policy, const struct prefix_set *sources, 
 	for (size_t i = 0; i < sources->count && !status; i++) {
 		struct prefix source = sources->prefixes[i];
 		const char *reason = spared_reason(policy->spared, source);
+		struct block_change change = { CHANGE_BLOCK, *terms };
 
+		change.block.source = source;
 		if (reason)
 			name_spared(&named, ++spared, source, reason);
-		else if (request_add(request,
-		                     (struct block_change){ CHANGE_BLOCK, { source, until_ns } }))
+		else if (request_add(request, change))
 			status = error_system(error, -ENOMEM, "cannot block");
 		else
 			remark_on_spared(policy->spared, source, out, &remarks);
@@ -134,14 +136,18 @@ static int add_lift(struct block_request *request, enum change_type type, const 
 	return request_add(request, (struct block_change){ type, { block->source }, reason });
 }
 
-static int forget_within(const struct block_table *table, struct prefix prefix,
+static int forget_within(const struct policy *policy, struct prefix prefix,
                          struct block_request *request)
 {
+	const struct block_table *table = policy->table;
 	const struct block *around = block_on_64(table, prefix);
 	int status = around && !block_is_manual(around)
 	                     ? add_lift(request, CHANGE_FORGET, around, "manual")
 	                     : 0;
 
+	if (!status && !around && *policy->config->fleet.credentials && fleet_may_name(prefix) &&
+	    !blocks_find(table, prefix))
+		status = add_lift(request, CHANGE_FORGET, &(struct block){ prefix }, "manual");
 	BLOCKS_FOR_EACH_WITHIN(block, table, prefix)
 		status = status ? status : add_lift(request, CHANGE_FORGET, block, "manual");
 	return status;
@@ -164,7 +170,7 @@ int policy_unblock(const struct policy *policy, const struct prefix_set *sources
 		status = prefix_set_add_all(&others, PREFIXES_ALL, ARRAY_SIZE(PREFIXES_ALL));
 	prefix_set_seal(&others);
 	for (size_t i = 0; i < others.count && !status; i++)
-		status = forget_within(policy->table, others.prefixes[i], request);
+		status = forget_within(policy, others.prefixes[i], request);
 	prefix_set_free(&others);
 	ARRAY_FOR_EACH(change, &request->changes)
 		if (*policy->config->fleet.credentials)
@@ -180,30 +186,36 @@ static bool blocks_suspects(const struct config *config)
 	return config->block.suspects;
 }
 
-static const char *reason_to_lift(const struct policy *policy, const struct block *block)
+/* The change that lifts @block, if it may no longer be in force. Else one with no reason. */
+static struct block_change lift_for(const struct policy *policy, const struct block *block)
 {
+	struct block_change lift = { CHANGE_LIFT, { block->source } };
+
 	if (!block->until_ns)
-		return NULL;
+		return lift;
 	if (!config_enforces(policy->config))
-		return "observe";
-	if (block->origin == ORIGIN_SUSPECT && !blocks_suspects(policy->config))
-		return "suspects";
-	if (block->origin == ORIGIN_FLEET && !*policy->config->fleet.credentials)
-		return "fleet";
-	return spared_reason(policy->spared, block->source);
+		lift.reason = "observe";
+	else if (block->origin == ORIGIN_SUSPECT && !blocks_suspects(policy->config))
+		lift.reason = "suspects";
+	else
+		lift.reason = spared_reason(policy->spared, block->source);
+	if (!lift.reason && block->origin == ORIGIN_FLEET && !*policy->config->fleet.credentials)
+		return (struct block_change){ CHANGE_SHORTEN, { block->source }, "fleet" };
+	return lift;
 }
 
 static int lift_within(const struct policy *policy, const struct prefix *prefixes, size_t count,
                        struct block_request *request)
 {
-	int status = 0;
+	for (size_t i = 0; i < count; i++) {
+		BLOCKS_FOR_EACH_WITHIN(block, policy->table, prefixes[i]) {
+			struct block_change lift = lift_for(policy, block);
 
-	for (size_t i = 0; i < count; i++)
-		BLOCKS_FOR_EACH_WITHIN(block, policy->table, prefixes[i])
-			if (!status && reason_to_lift(policy, block))
-				status = add_lift(request, CHANGE_LIFT, block,
-				                  reason_to_lift(policy, block));
-	return status;
+			if (lift.reason && request_add(request, lift))
+				return -ENOMEM;
+		}
+	}
+	return 0;
 }
 
 int policy_review(const struct policy *policy, struct block_request *request)
@@ -227,20 +239,21 @@ int policy_restore(const struct policy *policy, const struct block_list *saved, 
 	int status = 0;
 
 	for (size_t i = 0; i < saved->count && !status; i++) {
-		const char *reason = reviews ? reason_to_lift(policy, &saved->items[i]) : NULL;
+		struct block_change lift = lift_for(policy, &saved->items[i]);
+		bool lifts = reviews && lift.reason;
 		const struct block *present = blocks_find(policy->table, saved->items[i].source);
 
 		/* The lift would take a block of another origin with it. */
-		if (reason && present && present->until_ns)
+		if (lifts && present && present->until_ns)
 			continue;
 		/* The pair must be in one slice, so that the kernel never hears of it. */
-		if (reason && request->changes.count % REQUEST_SLICE == REQUEST_SLICE - 1)
-			status = add_lift(request, CHANGE_LIFT, &saved->items[i], reason);
+		if (lifts && request->changes.count % REQUEST_SLICE == REQUEST_SLICE - 1)
+			status = request_add(request, lift);
 		status = status ? status
 		                : request_add(request, (struct block_change){ CHANGE_RESTORE,
 		                                                              saved->items[i] });
-		if (reason && !status)
-			status = add_lift(request, CHANGE_LIFT, &saved->items[i], reason);
+		if (lifts && !status)
+			status = request_add(request, lift);
 	}
 	return status;
 }

@@ -31,16 +31,17 @@ bool policy_enforces(const struct policy *policy, const struct verdict *verdict)
 /* Each of the following fills an empty @request. @sources is a list as it was typed, not sealed. */
 
 /*
- * Blocks all of @sources but the spared, which @skipped then names; or fails if there is no room.
- * Remarks go to @out.
+ * Blocks all of @sources as @terms is, but for the spared, which @skipped then names; or fails if
+ * there is no room. Remarks go to @out.
  */
-int policy_block(const struct policy *policy, const struct prefix_set *sources, int64_t until_ns,
-                 struct block_request *request, FILE *out, struct error *skipped,
-                 struct error *error);
+int policy_block(const struct policy *policy, const struct prefix_set *sources,
+                 const struct block *terms, struct block_request *request, FILE *out,
+                 struct error *skipped, struct error *error);
 
 /*
  * Lifts, and forgets the history of, each of @sources that was blocked by hand as it stands, and
- * all within each of the others. NULL stands for all blocks.
+ * all within each of the others. NULL stands for all blocks. In a fleet, a source that has no
+ * entry is given one, since it may have been sighted all the same.
  */
 int policy_unblock(const struct policy *policy, const struct prefix_set *sources, int64_t now_ns,
                    struct block_request *request, struct error *error);

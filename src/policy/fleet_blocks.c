@@ -99,8 +99,9 @@ static int lift_others(const struct policy *policy, const struct offered_list *l
 		if (block->origin == ORIGIN_FLEET &&
 		    (!array_search(list, &block->source, prefix_compare) ||
 		     mode_for(policy->config, block->source) != BLOCK_ENFORCE))
-			status = request_add(request,
-			                     (struct block_change){ CHANGE_LIFT, *block, "fleet" });
+			status = request_add(request, (struct block_change){ CHANGE_SHORTEN,
+			                                                     { block->source },
+			                                                     "fleet" });
 	return status;
 }
 
@@ -110,36 +111,49 @@ static bool outlasts_quorum(const struct policy *policy, const struct block *wan
 {
 	const struct block *known = blocks_find(policy->table, wanted->source);
 
-	return known && known->origin == ORIGIN_FLEET &&
+	return known && known->until_ns && known->origin == ORIGIN_FLEET &&
 	       known->until_ns - MINUTE_NS > wanted->until_ns;
+}
+
+/* Whether a block for @wanted's source, or for its /64, makes @wanted needless. */
+static bool is_needless(const struct policy *policy, const struct block *wanted, int64_t now_ns)
+{
+	const struct block *known = blocks_find(policy->table, wanted->source);
+
+	if (known && known->until_ns > now_ns)
+		return !block_yields_to_fleet(known, wanted->until_ns);
+	return policy_is_blocked(policy, wanted->source, now_ns);
 }
 
 static int add_blocks(const struct policy *policy, const struct offered_list *list, int64_t now_ns,
                       struct fleet_choice *choice)
 {
-	size_t room = block_cap(ORIGIN_FLEET) - policy->table->in_force[ORIGIN_FLEET] +
-	              choice->enforced.changes.count;
+	size_t room = block_cap(ORIGIN_FLEET) + choice->enforced.changes.count;
 	int status = 0;
 
+	room -= policy->table->in_force[ORIGIN_FLEET];
 	ARRAY_FOR_EACH(offered, list) {
+		const struct block *known = blocks_find(policy->table, offered->source);
 		struct block block = { offered->source, end_of(policy, offered) };
 		enum block_mode mode = mode_for(policy->config, block.source);
-		bool enforces = mode == BLOCK_ENFORCE,
-		     has_ended = block.until_ns < now_ns + SECOND_NS;
+		bool enforces = mode == BLOCK_ENFORCE;
+		bool takes_room =
+			enforces && !(known && known->until_ns && known->origin == ORIGIN_FLEET);
 
+		if (block.until_ns < now_ns + SECOND_NS)
+			block.until_ns = 0;
 		if (!status && outlasts_quorum(policy, &block))
 			status = request_add(
 				&choice->enforced,
-				(struct block_change){ has_ended ? CHANGE_LIFT : CHANGE_SHORTEN,
-			                               block, "fleet" });
-		if (status || mode == BLOCK_IGNORE || has_ended ||
-		    policy_is_blocked(policy, block.source, now_ns))
+				(struct block_change){ CHANGE_SHORTEN, block, "fleet" });
+		if (status || mode == BLOCK_IGNORE || !block.until_ns ||
+		    is_needless(policy, &block, now_ns))
 			continue;
-		if (enforces && !room) {
+		if (takes_room && !room) {
 			choice->refused++;
 			continue;
 		}
-		room -= enforces;
+		room -= takes_room;
 		status = request_add(enforces ? &choice->enforced : &choice->observed,
 		                     (struct block_change){ CHANGE_BLOCK, block, offered->names });
 	}

@@ -1,4 +1,3 @@
 libshell_a_SOURCES += \
 	src/state/journal.c src/state/journal.h \
-	src/state/state_file.c src/state/state_file.h \
 	src/state/store.c src/state/store.h

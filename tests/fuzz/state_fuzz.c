@@ -9,31 +9,44 @@
 
 static const struct state_clock now = { "boot", DAY_NS, 20000 * DAY_NS };
 
+static int read_blocks(const char *text, size_t size_bytes, struct block_list *blocks)
+{
+	struct state_file file = { 0 };
+	struct kept_ports ports = { 0 };
+	struct error error;
+
+	state_begin_reading(&file, now);
+	int status = sealed_read_file(&state_format, &file, text, size_bytes, &error);
+
+	if (state_end_reading(&file, blocks, &ports))
+		abort();
+	array_free(&ports);
+	return status;
+}
+
 /* Whatever was read must be written so that it reads back whole. */
 static void read_back(const char *text, size_t size_bytes)
 {
-	struct block_table tables[2];
-	struct block_list all = { 0 };
-	int64_t saved_ns = 0;
-	struct error error;
+	struct state_file first = { now };
+	struct block_list second = { 0 };
 	char *written;
 	size_t written_bytes;
 	FILE *out = open_memstream(&written, &written_bytes);
 
-	blocks_init(&tables[0]);
-	blocks_init(&tables[1]);
-	state_read(text, size_bytes, &tables[0], &now, &saved_ns, &error);
-	if (blocks_copy(&tables[0], &all))
-		abort();
-	state_write(out, &all, &now);
+	read_blocks(text, size_bytes, &first.blocks);
+	sealed_write_file(&state_format, &first, out);
 	fclose(out);
-	int status = state_read(written, written_bytes, &tables[1], &now, &saved_ns, &error);
+	int status = read_blocks(written, written_bytes, &second);
 
-	assert(!status && tables[0].count == tables[1].count);
-	assert(blocks_in_force(&tables[0]) == blocks_in_force(&tables[1]));
-	blocks_free(&tables[0]);
-	blocks_free(&tables[1]);
-	array_free(&all);
+	assert(!status && first.blocks.count == second.count);
+	for (size_t i = 0; i < second.count; i++) {
+		const struct block *was = &first.blocks.items[i], *is = &second.items[i];
+
+		assert(was->until_ns == is->until_ns &&
+		       !strcmp(comment_text(was->comment), comment_text(is->comment)));
+	}
+	block_list_free(&first.blocks);
+	block_list_free(&second);
 	free(written);
 }
 

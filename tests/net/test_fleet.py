@@ -59,7 +59,8 @@ def test_a_scanner_that_two_have_seen_is_blocked_on_the_third(fleet):
         SCANNER: "fleet", SCANNER6: "fleet"}
     assert c.witnesses(OTHER) == {"a"} and not c.events("scan")
     assert c.net.is_shut_out(SCANNER, c.net.host.listen(22))
-    assert a.blocks()[SCANNER]["origin"] == "scan"
+    a.expect("block", source=SCANNER, reason="fleet")
+    assert a.blocks()[SCANNER]["seconds"] > 86000
 
     why = c.command("why", SCANNER).stdout
     assert f"{block['time'][:11]}" in why and "a saw a scan" in why and "b saw a scan" in why
@@ -136,10 +137,13 @@ def test_an_unblock_holds_until_a_new_quorum(fleet, peers):
     member.expect("block", source=SCANNER)
 
 
-def test_the_fleets_block_follows_a_local_one_and_ends_with_the_setting(fleet, peers):
-    member = fleet.member("a", "[block]\ntime = 2s")
+def test_the_fleets_block_prolongs_a_local_one_and_ends_with_the_setting(fleet, peers):
+    member = fleet.member("a")
     member.provoke(SCANNER)
     member.await_scans(a=1)
+    for peer in peers[:2]:
+        peer.report(OTHER)
+    member.expect("block", source=OTHER, reason="fleet")
     peers[0].report(SCANNER)
     assert member.expect("block", source=SCANNER, reason="fleet")["members"] == ["p", "a"]
     member.relay.stop()
@@ -149,7 +153,8 @@ def test_the_fleets_block_follows_a_local_one_and_ends_with_the_setting(fleet, p
     assert member.start().blocks()[SCANNER]["origin"] == "fleet"
     member.configure("")
     member.command("reload")
-    member.expect("unblock", source=SCANNER, reason="fleet")
+    member.expect("unblock", source=OTHER, reason="fleet")
+    assert member.blocks()[SCANNER]["origin"] == "scan"
 
 
 def test_an_unblock_withdraws_the_sighting_everywhere(fleet, peers):

@@ -166,7 +166,7 @@ def test_block_that_was_not_yet_saved_is_found_in_the_kernel(net, daemon):
     pytest.param(lambda text: bytes(len(text)), "line 1", (), id="zeros"),
     pytest.param(lambda text: random.Random(1).randbytes(5000) + b"\n" + text, "line 1", BANNED,
                  id="noise"),
-    pytest.param(lambda text: text.replace(b"state 1", b"state 2"), "version 2", (), id="newer"),
+    pytest.param(lambda text: text.replace(b"state 2", b"state 3"), "version 3", (), id="newer"),
 ])
 def test_damaged_state_is_set_aside(net, daemon, damage, complaint, kept):
     daemon.block(*BANNED)
@@ -176,8 +176,8 @@ def test_damaged_state_is_set_aside(net, daemon, damage, complaint, kept):
 
     daemon.start().expect_message("error", complaint)
     assert daemon.enforced().keys() == set(kept)
-    assert state_file(net, "state.damaged").read_bytes() == damaged
     daemon.stop()
+    assert state_file(net, "state.damaged").read_bytes() == damaged
     assert daemon.start().blocks().keys() == set(kept) and not daemon.events("error")
 
 

@@ -79,8 +79,9 @@ static int block(struct prefix source, int64_t duration_ns)
 {
 	char remarks[4096];
 	FILE *out = fmemopen(remarks, sizeof(remarks), "w");
-	int status = policy_block(&policy, &(struct prefix_set){ &source, 1 }, now_ns + duration_ns,
-	                          &request, out, &skipped, &error);
+	int status = policy_block(&policy, &(struct prefix_set){ &source, 1 },
+	                          &(struct block){ .until_ns = now_ns + duration_ns }, &request,
+	                          out, &skipped, &error);
 
 	fclose(out);
 	return status ? status : apply();
@@ -360,6 +361,56 @@ TEST(a_long_request_takes_few_transactions_unless_the_socket_is_too_small)
 	}
 }
 
+static const struct block *apply_for_fleet(enum change_type type, int64_t until_ns)
+{
+	request.origin = ORIGIN_FLEET;
+	request_add(&request, (struct block_change){ type, { numbered(1, 32), until_ns } });
+	assert_int_equal(apply(), 0);
+	assert_kernel_in_step();
+	return blocks_find(&blocks.table, numbered(1, 32));
+}
+
+TEST(the_fleet_lengthens_a_scans_block_but_cannot_cut_it_short)
+{
+	int64_t own_ns = scan(numbered(1, 32))->until_ns;
+
+	assert_int_equal(apply_for_fleet(CHANGE_BLOCK, own_ns - MINUTE_NS)->origin, ORIGIN_SCAN);
+	assert_int_equal(apply_for_fleet(CHANGE_BLOCK, now_ns + DAY_NS)->until_ns, now_ns + DAY_NS);
+	assert_int_equal(apply_for_fleet(CHANGE_SHORTEN, now_ns + HOUR_NS)->origin, ORIGIN_FLEET);
+	assert_int_equal(apply_for_fleet(CHANGE_SHORTEN, 0)->until_ns, own_ns);
+	assert_int_equal(blocks.table.in_force[ORIGIN_SCAN], 1);
+
+	apply_for_fleet(CHANGE_BLOCK, now_ns + DAY_NS);
+	pass(HOUR_NS);
+	assert_int_equal(apply_for_fleet(CHANGE_SHORTEN, 0)->until_ns, 0);
+	block(numbered(1, 32), MINUTE_NS);
+	assert_true(block_is_manual(apply_for_fleet(CHANGE_BLOCK, now_ns + DAY_NS)));
+}
+
+static int block_with_comment(const char *text)
+{
+	struct block terms = { .until_ns = now_ns + HOUR_NS, .comment = comment_new(text) };
+	struct prefix source = numbered(1, 32);
+
+	now_ns += SECOND_NS;
+	policy_block(&policy, &(struct prefix_set){ &source, 1 }, &terms, &request, stderr,
+	             &skipped, &error);
+	int status = apply();
+
+	comment_release(terms.comment);
+	return status;
+}
+
+TEST(a_comment_outlasts_a_refused_change_and_one_that_has_none)
+{
+	assert_int_equal(block_with_comment("first"), 0);
+	kernel.refused_commit = kernel.commits + 1;
+	assert_int_equal(block_with_comment("second"), -ENFILE);
+	assert_int_equal(block(numbered(1, 32), DAY_NS), 0);
+	assert_string_equal(comment_text(blocks_find(&blocks.table, numbered(1, 32))->comment),
+	                    "first");
+}
+
 #define PLACES 96
 
 static struct addr place(unsigned number)
@@ -476,6 +527,8 @@ int main(void)
 		FRESH_TEST(an_address_names_its_scanning_64_but_no_prefix_made_by_hand),
 		FRESH_TEST(an_address_stays_blocked_while_a_feed_splits_and_joins_its_prefix),
 		FRESH_TEST(a_long_request_takes_few_transactions_unless_the_socket_is_too_small),
+		FRESH_TEST(the_fleet_lengthens_a_scans_block_but_cannot_cut_it_short),
+		FRESH_TEST(a_comment_outlasts_a_refused_change_and_one_that_has_none),
 		FRESH_TEST(an_ipv6_range_that_meets_the_mapped_addresses_blocks_no_ipv4),
 		FRESH_TEST(
 			after_any_changes_the_kernel_drops_each_address_for_as_long_as_a_block_holds_it),

@@ -225,6 +225,7 @@ TEST(changes_are_enough_to_follow_the_table)
 	}
 	known_expire(&table, now_s - 5 * DAY_S, true);
 	table.changed = NULL;
+	sealed_write_end(follower.file);
 	fclose(follower.file);
 	assert_int_equal(sealed_read_file(&known_format, &loaded, text, size_bytes, &error), 0);
 	assert_true(table.count[0] && table.count[1]);
@@ -248,7 +249,7 @@ TEST(damage_costs_one_line)
 		size_t clients;
 	} cases[] = {
 		{ "sound", HEAD SSH VPN END, 0, 2 },
-		{ "appended", HEAD SSH END VPN, 0, 2 },
+		{ "appended", HEAD SSH END VPN END, 0, 2 },
 		{ "an append is torn", HEAD SSH END "2001:db8:1::/64 ud", 0, 1 },
 		{ "cut short", HEAD SSH, -EBADMSG, 1 },
 		{ "empty", "", -EBADMSG, 0 },

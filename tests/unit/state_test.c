@@ -21,37 +21,57 @@ static int fresh(void **state)
 
 static int read_text(const char *text, size_t size_bytes, const struct state_clock *now)
 {
-	int64_t saved_ns = 0;
+	struct state_file file = { 0 };
+	struct block_list blocks = { 0 };
 
 	fresh(NULL);
-	return state_read(text, size_bytes, &table, now, &saved_ns, &error);
+	state_begin_reading(&file, *now);
+	int status = sealed_read_file(&state_format, &file, text, size_bytes, &error);
+
+	assert_int_equal(state_end_reading(&file, &blocks, &(struct kept_ports){ 0 }), 0);
+	ARRAY_FOR_EACH(block, &blocks)
+		blocks_put(&table, block);
+	block_list_free(&blocks);
+	return status;
+}
+
+static char *text_of(struct block *all, size_t count, struct block_list changed,
+                     size_t *appended_at)
+{
+	struct state_file file = { saved_at, { all, count } };
+	struct state_clock later = { "first-boot", saved_at.steady_ns + MINUTE_NS,
+		                     saved_at.wall_ns + MINUTE_NS };
+	struct state_writer writer;
+	char *text;
+	size_t size_bytes;
+	FILE *out = open_memstream(&text, &size_bytes);
+
+	sealed_write_file(&state_format, &file, out);
+	if (appended_at) {
+		*appended_at = ftell(out);
+		state_write_clock(&writer, later, out);
+		ARRAY_FOR_EACH(block, &changed)
+			state_write_block(&writer, block, out);
+		sealed_write_end(out);
+	}
+	fclose(out);
+	return text;
 }
 
 /* Three entries. With @appended_at, a minute later two are forgotten and another is made. */
 static char *saved_text(size_t *appended_at)
 {
 	struct block all[] = {
-		{ prefix("203.0.113.1"), NOW_NS + 10 * MINUTE_NS, NOW_NS + DAY_NS, 1, ORIGIN_SCAN },
-		{ prefix("2001:db8:1::/64"), 0, NOW_NS + DAY_NS, 1 },
+		{ prefix("203.0.113.1"), NOW_NS + 10 * MINUTE_NS, NOW_NS + DAY_NS, .offences = 1 },
+		{ prefix("2001:db8:1::/64"), .forget_ns = NOW_NS + DAY_NS, .offences = 1 },
 		{ prefix("198.51.100.0/24"), NOW_NS + HOUR_NS, .origin = ORIGIN_COMMAND },
 	};
 	struct block changed[] = { { all[0].source },
 		                   { all[2].source },
 		                   { prefix("192.0.2.1"), NOW_NS + HOUR_NS } };
-	struct state_clock later = { "first-boot", saved_at.steady_ns + MINUTE_NS,
-		                     saved_at.wall_ns + MINUTE_NS };
-	char *text;
-	size_t size_bytes;
-	FILE *out = open_memstream(&text, &size_bytes);
 
-	state_write(out, &(struct block_list){ all, ARRAY_SIZE(all) }, &saved_at);
-	if (appended_at) {
-		*appended_at = ftell(out);
-		state_write_more(out, &(struct block_list){ changed, ARRAY_SIZE(changed) },
-		                 ARRAY_SIZE(all), &later);
-	}
-	fclose(out);
-	return text;
+	return text_of(all, ARRAY_SIZE(all), (struct block_list){ changed, ARRAY_SIZE(changed) },
+	               appended_at);
 }
 
 TEST(time_away_is_taken_off_by_the_clock_that_can_be_trusted)
@@ -130,12 +150,49 @@ TEST(appended_changes_count_whole_or_not_at_all)
 	free(text);
 }
 
+TEST(a_comment_comes_back_as_it_was_and_damage_gives_it_to_no_other_block)
+{
+	char all_bytes[COMMENT_BYTES] = "";
+	const char *const texts[] = { "ticket 7", "ticket 7", "", all_bytes, " end\n%41" };
+	struct block all[ARRAY_SIZE(texts)];
+
+	for (size_t i = 1; i < COMMENT_BYTES; i++)
+		all_bytes[i - 1] = (char)i;
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		all[i] = (struct block){ prefix_of(addr_from_v4(0xc0000201 + i), ADDR_BITS),
+			                 NOW_NS + HOUR_NS, .origin = ORIGIN_COMMAND,
+			                 .seconds = 3600, .comment = comment_new(texts[i]) };
+	char *text = text_of(all, ARRAY_SIZE(all), (struct block_list){ 0 }, NULL);
+	size_t size_bytes = strlen(text);
+
+	/* The last round damages nothing. */
+	for (size_t at = 0; at <= size_bytes; at++) {
+		text[at] ^= 0x40;
+		read_text(text, size_bytes, &saved_at);
+		text[at] ^= 0x40;
+		for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+			const struct block *block = blocks_find(&table, all[i].source);
+
+			if (at < size_bytes && (!block || !block->comment))
+				continue;
+			assert_string_equal(comment_text(block->comment), texts[i]);
+			assert_int_equal(block->seconds, 3600);
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		comment_release(all[i].comment);
+	free(text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(time_away_is_taken_off_by_the_clock_that_can_be_trusted,
 		                          fresh),
 		cmocka_unit_test_teardown(damage_is_noticed_and_costs_only_its_lines, fresh),
+		cmocka_unit_test_teardown(
+			a_comment_comes_back_as_it_was_and_damage_gives_it_to_no_other_block,
+			fresh),
 		cmocka_unit_test_teardown(appended_changes_count_whole_or_not_at_all, fresh),
 	};
 
