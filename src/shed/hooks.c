@@ -21,7 +21,7 @@
 static bool is_known(const char *function)
 {
 	static const char *const beginnings[] = {
-		"nft_do_chain",   "nf_nat_",        "nf_confirm",    "nf_flow_offload_",
+		"nft_",           "nf_nat_",        "nf_confirm",    "nf_flow_offload_",
 		"ipv4_conntrack", "ipv6_conntrack", "ipv4_confirm",  "ipv6_confirm",
 		"ipv6_defrag",    "ipv4_synproxy",  "ipv6_synproxy", "ip_sabotage_in",
 		"ip_vs_",

@@ -121,5 +121,8 @@ void tc_count(struct tc *tc, struct counters *totals)
 bool tc_follow_links(struct tc *tc, const struct netlink_messages *links,
                      const struct tc_wish *wish, struct error *error)
 {
-	return tc_links_follow(&tc->links, links, wish, error) && !tc->withdrawn;
+	if (!tc->withdrawn)
+		return tc_links_follow(&tc->links, links, wish, error);
+	tc_links_close(&tc->links);
+	return false;
 }
