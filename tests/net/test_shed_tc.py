@@ -1,14 +1,16 @@
 """What is particular to shedding in BPF at tc ingress. test_shed.py has the rules of safety."""
 
 import ctypes
+import functools
 import itertools
 import os
 import struct
 
 import pytest
 
+from net import test_block_matrix as matrix
 from net.marks import heavy, long
-from net.network import HOST, INSIDE, SCANNER, SCANNER6, host_for
+from net.network import HOST, HOST6, INSIDE, SCANNER, SCANNER6, host_for
 from net.test_shed import FLOOD, SETTINGS, shedding, state, strangers
 from net.test_xdp import WAN_INDEX, framed, put_frames
 from tools.packets import tcp, udp
@@ -129,17 +131,33 @@ def test_flood_from_a_blocked_source_is_dropped_at_tc(net, scanward, passing, sc
     daemon = scanward.start(*SETTINGS)
     net.host.listen(MARKED)
     net.host.listen(443)
+    net.connect(scanner, ssh := net.host.listen(22)).close()
     daemon.provoke(scanner)
     with net.flooding("--source", scanner, *FLOOD, *ELSEWHERE, target=host):
         wait_for(lambda: not passing([framed(tcp(scanner, host, MARKED))]), "a drop at tc")
         assert passing([framed(udp(scanner, host, MARKED))] * 20) <= 1, "to a closed port"
         assert passing([framed(tcp(scanner, host, 443))]), "to a public port"
         assert passing([framed(tcp(scanner, host, MARKED, "A"))]), "perhaps part of a flow"
+        net.connect(scanner, ssh).close()
         blocked = daemon.counter("blocked_packets")
         wait_for(lambda: daemon.counter("blocked_packets") > blocked + 1000 / SLOW, "the count")
     with shedding(net, daemon, *ELSEWHERE):
         daemon.command("unblock", "--all")
         assert passing([framed(tcp(scanner, host, MARKED))])
+
+
+@pytest.mark.parametrize("host", [HOST, HOST6])
+def test_every_origin_of_a_block_lets_the_same_through(net, scanward, passing, knocks, host):
+    sources = matrix.Sources(host)
+    servers = [net.host.bind_udp(port) for port in matrix.PORTS]
+    for port in matrix.PORTS:
+        net.host.listen(port)
+    scanward.start = functools.partial(scanward.start, *SETTINGS)
+    matrix.start_and_block(scanward, sources, cookies=False)
+    with shedding(net, scanward, *ELSEWHERE):
+        wait_for(lambda: passing(knocks()) < 100, "most strangers to be dropped at tc")
+        assert matrix.tcp_reach(net, sources) == matrix.wanted()
+        assert matrix.udp_reach(net, sources, servers) == matrix.wanted()
 
 
 def test_only_this_hosts_packets_are_shed(net, scanward, passing, knocks):
