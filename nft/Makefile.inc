@@ -4,6 +4,7 @@ nft_templates = \
 	nft/block.nft.in \
 	nft/cloak.nft.in \
 	nft/cloak_interfaces.nft.in \
+	nft/cloak_zone.nft.in \
 	nft/feeds.nft.in \
 	nft/inline.nft.in \
 	nft/inline_interfaces.nft.in \
@@ -39,7 +40,8 @@ gen/nft_files.h: nft/embed nft/expand $(nft_templates)
 $(nodist_nft_DATA): nft/defaults.sed nft/expand
 
 # Joined, since nft looks for a relative include in the current directory. The order matters.
-nft_parts = nft/block.nft nft/known.nft nft/synwatch.nft nft/prefilter.nft nft/nflog.nft nft/shed.nft
+nft_parts = nft/block.nft nft/known.nft nft/synwatch.nft nft/prefilter.nft nft/nflog.nft \
+	nft/shed.nft nft/cloak.nft
 
 nft/scanward.nft: nft/scanward.head $(nft_parts)
 	$(AM_V_GEN)awk 'FNR == 1 && NR > 1 { print "" } 1' $(srcdir)/nft/scanward.head $(nft_parts) >$@.new && mv $@.new $@

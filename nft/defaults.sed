@@ -22,8 +22,16 @@ s/${tcp_options}/ wscale 7 timestamp sack-perm/g
 # Seconds after which a known client is noted again.
 s/${renewal_s}/60/g
 
+# For the cloak: a checksum of the zones, and what follows for a SYN in none and in one of them.
+s/${zones_stamp}/0/g
+s/${zoneless_verdict}/goto cloak_enforced/g
+s/${zone}/1/g
+s/${zone_verdict}/return/g
+
 # The elements of a set. The daemon fills the sets of ports in any case.
 s/${public_ports}//g
 s/${ignore_ports}//g
 s/${guarded_ports}//g
 s/${interfaces}//g
+s/${zone_networks4}//g
+s/${zone_networks6}//g

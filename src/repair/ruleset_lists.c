@@ -40,7 +40,7 @@ int ruleset_lists_write_addresses(const struct ruleset_lists *lists, struct erro
 		if (!(rows[i].parts & ~lists->parts))
 			status = sets_write_prefixes(lists->sets, rows[i].set, rows[i].prefixes,
 			                             error);
-	if (!status && lists->parts & RULES_SYNWATCH)
+	if (!status)
 		status = sets_replace_uplinks(lists->sets, SET_uplinks, &site->named, error);
 	prefix_set_free(&spared);
 	return status;

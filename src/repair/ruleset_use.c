@@ -1,6 +1,7 @@
 #include "repair/ruleset_use.h"
 
 #include "repair/ruleset_lists.h"
+#include "sys/clock.h"
 
 static struct ruleset_lists lists_of(const struct ruleset_repair *repair)
 {
@@ -41,6 +42,8 @@ int ruleset_use_begin(struct ruleset_repair *repair, struct error *error)
 		status = ruleset_lists_write_addresses(&lists, error);
 	if (!status)
 		status = ruleset_use_divert_probes(repair, error);
+	cloak_configure(repair->with.blocker->scans.cloak, sets_socket(repair->sets),
+	                repair->plan.parts & RULES_CLOAK && !task->status, clock_steady_ns());
 	if (task->status)
 		*error = task->error;
 	return task->status ? task->status : status;
@@ -69,6 +72,7 @@ void ruleset_use_end(struct ruleset_repair *repair)
 		sets_flush(repair->sets, set, &error);
 	if (ruleset_repair_owns_rules(repair) && install_remove_table(&error))
 		log_message(repair->with.log, EVENT_ERROR, "%s", error.text);
+	cloak_configure(repair->with.blocker->scans.cloak, sets_socket(repair->sets), false, 0);
 	conntrack_guard_close(repair->with.sysctls);
 	synguard_close(repair->with.synguard);
 }

@@ -131,6 +131,7 @@ void synguard_configure(struct synguard *guard, struct sets *sets, const struct 
 {
 	guard->sets = sets;
 	guard->has_rules = plan->parts & RULES_COOKIES;
+	guard->has_cloak = plan->parts & RULES_CLOAK;
 	guard->offer = plan->offer;
 	guard->refusal = *refusal;
 	guard->failure = NULL;
@@ -166,6 +167,12 @@ static int add_renewal(struct elements *renewals, uint16_t port, bool early, int
 	return status;
 }
 
+/* A back end would answer ahead of the cloak, so such a port gets its cookies from nftables. */
+static bool is_cloaked(const struct synguard *guard, uint16_t port)
+{
+	return guard->has_cloak && !ports_has(&guard->config->block.public_ports, port);
+}
+
 /* If this fails, or the daemon dies, a second's worth of SYNs gets by before the rules step in. */
 static void renew(struct synguard *guard, const struct synwatch *watch, bool working, bool early,
                   int64_t now_ns)
@@ -179,7 +186,8 @@ static void renew(struct synguard *guard, const struct synwatch *watch, bool wor
 	ARRAY_FOR_EACH(element, &flooded)
 		if (synwatch_is_flooded(watch, element->port) &&
 		    ports_has(&guard->config->synguard.ports, element->port) &&
-		    !add_renewal(&renewals, element->port, working && early, now_ns))
+		    !add_renewal(&renewals, element->port, working && early, now_ns) &&
+		    !is_cloaked(guard, element->port))
 			ports_add(&order.ports, element->port);
 	if (sets_commit(guard->sets, renewals.items, renewals.count, &ignored) || !working)
 		order.ports = (struct ports){ 0 };

@@ -19,8 +19,8 @@ struct synguard {
 	void (*order_cookies)(void *context, const struct cookie_order *order);
 	void *context;
 
-	struct sets *sets; /* NULL until there are rules */
-	bool has_rules;    /* those of the guard itself */
+	struct sets *sets;         /* NULL until there are rules */
+	bool has_rules, has_cloak; /* those of the guard itself */
 	struct tcp_offer offer;
 	struct error refusal; /* why the kernel would not load them */
 	const char *failure;  /* how cookies failed, until retry_ns */

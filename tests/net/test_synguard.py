@@ -31,7 +31,9 @@ both_families = pytest.mark.parametrize("host, client, villain",
 PORT, RATE = 8000, 200
 FLOOD_RATE = max(int(10_000 / SLOW ** 2), 3 * RATE)
 FORGED = {HOST: EVERYWHERE, HOST6: EVERYWHERE6}
-PROTECT = f"[synguard]\nmode = protect\nports = {PORT}-{PORT + 1}\nrate = {RATE}\n"
+# The cloak would drop the flood, whose SYNs are crafted. test_cloak.py has the two together.
+PROTECT = ("[block]\ncloak = no\n"
+           f"[synguard]\nmode = protect\nports = {PORT}-{PORT + 1}\nrate = {RATE}\n")
 WATCH = PROTECT.replace("protect", "watch")
 SYSCTLS = {"ipv4/tcp_syncookies": (0, 1), "ipv4/tcp_timestamps": (1, 2)}
 

@@ -1,0 +1,123 @@
+"""What the tests of the cloak share: a server with nine open ports, and ways to look for them."""
+
+import re
+import select
+import socket
+import struct
+import subprocess
+import time
+
+from net.network import BYSTANDER, HOST, INSIDE, INSIDE6, WAN_MAC, host_for
+from tools.packets import TCP, connects, packed, tcp
+from tools.program import PATIENCE_S, wait_for
+
+PUBLIC, PRIVATE = {80, 443}, {21, 22, 8000, 8008, 8009, 8080, 8081}
+CHOSEN = "22,8000,8080"
+# The least time after which a SYN counts as a repeat, and a little more.
+REPEAT_S = 0.7
+WINDOWS_OPTIONS = bytes.fromhex("020405b4 01030308 01010402")
+SYN_ACK, EVERY_PROTOCOL = 0x12, 3
+
+
+def serve(net, where, ports=PUBLIC | PRIVATE):
+    """Listeners by port: "local" on the host, or "dnat" behind it."""
+    if where == "dnat":
+        listed = ", ".join(map(str, ports))
+        net.host.nft(f"""table inet nat {{ chain in {{ type nat hook prerouting priority dstnat
+            tcp dport {{ {listed} }} dnat ip to {INSIDE[0]}
+            tcp dport {{ {listed} }} dnat ip6 to {INSIDE6[0]}
+        }}; }}""")
+    return {port: (net.host if where == "local" else net.inside).listen(port) for port in ports}
+
+
+def syns_sent(client):
+    """From tcpi_total_retrans, for a socket that has connected."""
+    info = client.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 104)
+    return 1 + struct.unpack_from("I", info, 100)[0]
+
+
+def syns_needed(net, sources, ports, target=None):
+    """Connects from each source to each port at once. Returns the numbers of SYNs that it took."""
+    clients = [net.dial(source, target or host_for(source), port)
+               for source in sources for port in ports]
+    for client in clients:
+        poller = select.poll()
+        poller.register(client, select.POLLOUT)
+        assert poller.poll(1000 * PATIENCE_S) and client.getpeername()
+    return {syns_sent(client) for client in clients}
+
+
+def await_cloak(daemon, source):
+    """The daemon tells the kernel before it answers the next command."""
+    wait_for(lambda: '"cloaked":"' in daemon.command("why", "--json", source).stdout,
+             f"{source} to be cloaked")
+
+
+def make_suspect(daemon, source):
+    daemon.net.outside.send(connects(source, host_for(source), [601, 1601, 2601]))
+    await_cloak(daemon, source)
+
+
+def answers(net, packets):
+    """Sends SYNs, and returns (port, "open" or "closed") for each answer, and (0, "error") for ICMP.
+
+    Port 80 of the last one's target must be open: its answer to a later SYN shows that all are in.
+    """
+    packets = list(packets)
+    v4 = packets[0][0] >> 4 == 4
+    sources = {packet[12:16] if v4 else packet[8:24] for packet in packets}
+    target = socket.inet_ntop(*((socket.AF_INET, packets[-1][16:20]) if v4
+                                else (socket.AF_INET6, packets[-1][24:40])))
+    sentinel, found = BYSTANDER if v4 else "2001:db8:b::250", set()
+    with net.outside.open_socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0) as wire:
+        wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+        wire.bind(("eth0", EVERY_PROTOCOL))
+        net.outside.send([*packets, tcp(sentinel, target, 80, sport=time.monotonic_ns() % 9999 + 1)])
+        while True:
+            packet = wire.recv(128)
+            to, protocol, header = ((packet[16:20], packet[9], packet[20:]) if v4
+                                    else (packet[24:40], packet[6], packet[40:]))
+            if to == packed(sentinel):
+                return found
+            if to in sources and protocol != TCP:
+                found.add((0, "error"))
+            elif to in sources:
+                found.add((header[0] << 8 | header[1],
+                           "open" if header[13] == SYN_ACK else "closed"))
+
+
+def windows_like(sources, ports):
+    return [tcp(source, host_for(source), port, syn_options=WINDOWS_OPTIONS)
+            for source, port in zip(sources, ports)]
+
+
+class Scan:
+    """A real scanner, which runs beside the others until it is asked for its result."""
+
+    def __init__(self, net, pattern, *command):
+        self._pattern = pattern
+        self._process = net.outside.spawn(*command, stdout=subprocess.PIPE,
+                                          stderr=subprocess.DEVNULL)
+
+    def found(self):
+        output = self._process.communicate(timeout=8 * PATIENCE_S)[0]
+        assert self._process.returncode == 0
+        return {int(port) for port in re.findall(self._pattern, output, re.M)}
+
+
+def nmap(net, source, *options, target=None):
+    """With its own timing and retries."""
+    return Scan(net, r"^(\d+)/tcp +open ", "nmap", "-n", "-Pn", "-e", "eth0", "-S", source,
+                *["-6"] * (":" in source), *options, target or host_for(source))
+
+
+def masscan(net, source, ports=CHOSEN + ",80"):
+    return Scan(net, r"port (\d+)/tcp", "masscan", HOST, "-p", ports, "-e", "eth0", "--source-ip",
+                source, "--router-mac", WAN_MAC, "--wait", 1)
+
+
+def zmap(net, source, port):
+    return Scan(net, r"^(\d+)$", "zmap", "--config", "/dev/null", "--interface", "eth0",
+                "--source-ip", source, "--gateway-mac", WAN_MAC, "--target-port", port,
+                "--cooldown-time", 1, "--output-module", "csv", "--output-fields", "sport",
+                "--output-filter", "success = 1", f"{HOST}/32")
