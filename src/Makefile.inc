@@ -24,6 +24,7 @@ include src/host/Makefile.inc
 include src/firewall/Makefile.inc
 include src/capture/Makefile.inc
 include src/synguard/Makefile.inc
+include src/cloak/Makefile.inc
 include src/control/Makefile.inc
 include src/state/Makefile.inc
 include src/history/Makefile.inc

@@ -12,7 +12,11 @@
 	X(malformed, "Packets too short or inconsistent to parse", NULL)                              \
 	X(repeats, "Repeats of a probe, left in the kernel", NULL)                                    \
 	X(blocked_packets, "Packets dropped by a block", NULL)                                        \
-	X(cloaked, "SYNs with a scanner's marks that the cloak dropped", NULL)                        \
+	X(cloaked, "SYNs that the cloak left unanswered", NULL)                                       \
+	X(cloak_passed, "Clients that repeated their SYN, and passed the cloak", NULL)                \
+	X(cloak_full,                                                                                 \
+	  "First SYNs that the cloak could not note: a stack's passed, a crafted one did not",        \
+	  NULL)                                                                                       \
 	X(shed, "Packets of a flood that were dropped early, being sure to fail", NULL)               \
 	X(shed_strays, "Those of the shed packets that were RSTs or SYN-ACKs", NULL)                  \
 	X(strays, "RSTs and SYN-ACKs for no connection that were not shed", NULL)                     \

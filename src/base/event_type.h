@@ -10,6 +10,7 @@
 	X(SUSPECTS, "suspects", INFO, suspects)        \
 	X(EXPOSED, "exposed", WARNING, reach)          \
 	X(REACHED, "reached", INFO, reach)             \
+	X(CLOAKED, "cloaked", INFO, cloaked)           \
 	X(BLOCK, "block", NOTICE, block)               \
 	X(WOULD_BLOCK, "would_block", NOTICE, block)   \
 	X(UNBLOCK, "unblock", INFO, release)           \

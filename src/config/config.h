@@ -48,6 +48,12 @@ enum block_mode {
 	BLOCK_IGNORE /* of a zone only */
 };
 
+enum cloak_mode {
+	CLOAK_NO,
+	CLOAK_AUTO,
+	CLOAK_YES
+};
+
 enum feed_action {
 	FEED_BLOCK,
 	FEED_ALLOW,
@@ -113,8 +119,9 @@ struct config {
 			char names[CONFIG_MAX_NAMED][CONFIG_HOST_NAME_BYTES]; /* in lower case */
 		} allow;
 		struct ports public_ports;
-		uint32_t remember_s;      /* 0: there are no known clients */
-		uint32_t suspects, cloak; /* 0 or 1 */
+		uint32_t remember_s; /* 0: there are no known clients */
+		uint32_t suspects;   /* 0 or 1 */
+		enum cloak_mode cloak;
 	} block;
 	struct {
 		enum synguard_mode mode;
@@ -198,4 +205,5 @@ int config_parse_duration(const char *text, uint32_t *seconds, struct error *err
 /* The word that chooses each value. */
 const char *config_backend_name(enum backend backend);
 const char *config_block_mode_name(enum block_mode mode);
+const char *config_cloak_mode_name(enum cloak_mode mode);
 const char *config_synguard_mode_name(enum synguard_mode mode);

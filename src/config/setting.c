@@ -35,6 +35,10 @@ static const struct setting_word switches[] = {
 	{ "yes", true },  { "no", false },    { "on", true }, { "off", false },
 	{ "true", true }, { "false", false }, { NULL },
 };
+static const struct setting_word cloak_modes[] = {
+	{ "auto", CLOAK_AUTO }, { "yes", CLOAK_YES },  { "no", CLOAK_NO },    { "on", CLOAK_YES },
+	{ "off", CLOAK_NO },    { "true", CLOAK_YES }, { "false", CLOAK_NO }, { NULL },
+};
 static const struct setting_word block_modes[] = {
 	{ "enforce", BLOCK_ENFORCE },
 	{ "observe", BLOCK_OBSERVE },
@@ -82,7 +86,7 @@ const struct setting settings[] = {
 	{ "block", "max_time", AT(block.max_time_s), SETTING_DURATION, "24h" },
 	{ "block", "allow", AT(block.allow), SETTING_ALLOWED, "" },
 	{ "block", "suspects", AT(block.suspects), SETTING_WORD, "no", switches },
-	{ "block", "cloak", AT(block.cloak), SETTING_WORD, "no", switches },
+	{ "block", "cloak", AT(block.cloak), SETTING_WORD, "auto", cloak_modes },
 	{ "block", "public_ports", AT(block.public_ports), SETTING_PORTS,
 	  "25, 53, 80, 110, 123, 143, 443, 465, 587, 853, 993, 995" },
 	{ "block", "remember", AT(block.remember_s), SETTING_DURATION, "30d", .takes_zero = true },
@@ -167,6 +171,11 @@ const char *config_backend_name(enum backend backend)
 const char *config_block_mode_name(enum block_mode mode)
 {
 	return setting_word_for(block_modes, mode);
+}
+
+const char *config_cloak_mode_name(enum cloak_mode mode)
+{
+	return setting_word_for(cloak_modes, mode);
 }
 
 const char *config_synguard_mode_name(enum synguard_mode mode)

@@ -99,6 +99,7 @@ static int end_unblocking(struct block_command *command, struct call *call)
 	const struct prefix_set *sources = &call->request.addresses;
 
 	workers_forget(command->workers, &command->scope.prefixes);
+	cloak_forget(command->blocker->scans.cloak, &command->scope.prefixes);
 	if (!sources->count && blocks_count_of(&command->blocker->blocks, ORIGIN_FEED))
 		fputs("what the feeds block stays blocked, unless it is in allow\n",
 		      command->notes);

@@ -73,7 +73,7 @@ static void join_parts(struct daemon *daemon, struct settings_source *source)
 	blocker_init(&daemon->blocker,
 	             &(struct blocker_setup){ config, &daemon->host.spared, &daemon->verdicts,
 	                                      &daemon->store, log, daemon->wake_fd, &daemon->known,
-	                                      &daemon->exposures });
+	                                      &daemon->exposures, &daemon->cloak });
 	store_open(&daemon->store, &daemon->blocker.blocks.table, daemon->instance.run_directory,
 	           daemon->wake_fd, log);
 	daemon->exposures = (struct exposures){ config, &daemon->host, log };
@@ -220,6 +220,7 @@ static int start(struct daemon *daemon, struct settings_source *source, bool jso
 	                            daemon->log, error)) ||
 	    (status = host_state_open(&daemon->host, daemon->wake_fd, daemon->log, error)) ||
 	    (status = host_state_set_allow(&daemon->host, &daemon->config.block.allow, error)) ||
+	    (status = cloak_init(&daemon->cloak, &daemon->config, error)) ||
 	    (status = open_workers(daemon, error)) || (status = open_sinks(daemon, error)))
 		return status == -EINVAL ? -EIO : status;
 	join_parts(daemon, source);
@@ -245,6 +246,8 @@ static void stop(struct daemon *daemon, bool started)
 		blocker_save(&daemon->blocker);
 	known_clients_close(&daemon->known);
 	journal_close(&daemon->exposures.journal);
+	if (started)
+		monitor_stop(&daemon->monitor);
 	commands_stop(&daemon->commands);
 	lists_close(&daemon->lists);
 	shedding_close(&daemon->shedding);
@@ -255,6 +258,7 @@ static void stop(struct daemon *daemon, bool started)
 	queue_free(&daemon->verdicts);
 	store_close(&daemon->store);
 	blocker_free(&daemon->blocker);
+	cloak_free(&daemon->cloak);
 	host_state_close(&daemon->host);
 	instance_close(&daemon->instance);
 	log_free(daemon->log);

@@ -22,6 +22,7 @@ struct daemon {
 	struct known_clients known;
 	struct exposures exposures;
 	struct blocker blocker;
+	struct cloak cloak;
 	struct synguard synguard;
 	struct ruleset_repair ruleset;
 	struct shedding shedding;

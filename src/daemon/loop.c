@@ -27,6 +27,7 @@ static int64_t follow_host(struct daemon *daemon, int64_t now_ns)
 	ruleset_repair_follow_host(&daemon->ruleset, changes);
 	if (changes & HOST_LINKS) {
 		workers_refresh(&daemon->workers, &daemon->config);
+		cloak_follow_links(&daemon->cloak);
 		shedding_request_survey(&daemon->shedding);
 	}
 	return daemon->host.due_ns;
@@ -57,6 +58,7 @@ static int64_t run_round(struct daemon *daemon)
 	int64_t now_ns = clock_steady_ns(), due_ns = follow_host(daemon, now_ns);
 
 	due_ns = earlier(due_ns, blocker_advance(&daemon->blocker, verdicts, now_ns));
+	due_ns = earlier(due_ns, cloak_advance(&daemon->cloak, now_ns));
 	due_ns = earlier(due_ns, ruleset_repair_advance(&daemon->ruleset, now_ns));
 	due_ns = earlier(due_ns, follow_reload(daemon, now_ns));
 	due_ns = earlier(due_ns, lists_advance(&daemon->lists, now_ns));

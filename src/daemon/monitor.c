@@ -2,6 +2,7 @@
 
 #include "base/sampling.h"
 #include "firewall/set_dump.h"
+#include "sys/clock.h"
 #include "sys/service.h"
 
 /* The size of the set "syns". */
@@ -14,9 +15,9 @@ struct counters monitor_count(struct monitor *monitor)
 	ruleset_repair_count(monitor->ruleset, &totals);
 	workers_count(monitor->workers, &totals);
 	shedding_count(monitor->shedding, &totals);
-	/* The kernel counts each early cookie once, to spare a flood the other two. */
+	/* The kernel counts each early cookie once, to spare a flood the second. */
 	totals.of[COUNTER_cookies_sent] += totals.of[COUNTER_cookies_early];
-	totals.of[COUNTER_open_syns] += totals.of[COUNTER_cookies_early];
+	totals.of[COUNTER_open_syns] += totals.of[COUNTER_cookies_from_xdp];
 	/* Likewise what is shed. A probe that is shed was over the aggregate budget. */
 	totals.of[COUNTER_rate_limited] += totals.of[COUNTER_shed];
 	totals.of[COUNTER_shed] += totals.of[COUNTER_shed_strays];
@@ -60,6 +61,14 @@ static void look_for_flood(struct monitor *monitor, const struct counters *total
 		shedding_note_flood(monitor->shedding, now_ns);
 }
 
+void monitor_stop(struct monitor *monitor)
+{
+	struct counters totals = monitor_count(monitor);
+
+	cloak_count_tell(&monitor->cloak_count, &totals, clock_steady_ns(), log_event,
+	                 monitor->log);
+}
+
 int64_t monitor_advance(struct monitor *monitor, int64_t now_ns)
 {
 	struct ruleset_repair *ruleset = monitor->ruleset;
@@ -81,6 +90,7 @@ int64_t monitor_advance(struct monitor *monitor, int64_t now_ns)
 
 	look_for_flood(monitor, &totals, now_ns);
 	health_check(&monitor->health, &totals, now_ns, log_event, monitor->log);
+	cloak_count_check(&monitor->cloak_count, &totals, now_ns, log_event, monitor->log);
 	relay_watch_advance(&monitor->relay, monitor->config, now_ns);
 	history_writer_configure(monitor->history, monitor->config);
 	watch_syns(monitor, now_ns);

@@ -1,6 +1,7 @@
 /* Reads the counters once a second, and reports losses and floods. */
 #pragma once
 
+#include "cloak/cloak_count.h"
 #include "daemon/relay_watch.h"
 #include "events/health.h"
 #include "history/writer.h"
@@ -20,12 +21,16 @@ struct monitor {
 	struct health health;
 	struct relay_watch relay;
 	struct synwatch synwatch;
+	struct cloak_count cloak_count;
 	uint64_t crowded_seconds;
 	int64_t due_ns;
 };
 
 /* All counters, as of now. */
 struct counters monitor_count(struct monitor *monitor);
+
+/* Reports what would else be lost. */
+void monitor_stop(struct monitor *monitor);
 
 /* Returns when to call it again. */
 int64_t monitor_advance(struct monitor *monitor, int64_t now_ns);

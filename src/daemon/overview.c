@@ -22,6 +22,7 @@ static void list_troubles(const struct overview *overview, struct status *status
 	add_trouble(status, known_clients_trouble(overview->blocker->scans.known));
 	add_trouble(status, journal_trouble(&overview->blocker->scans.exposures->journal, now_ns));
 	add_trouble(status, overview->monitor->synguard->trouble.text);
+	add_trouble(status, overview->blocker->scans.cloak->trouble.text);
 	if (interfaces_are_all_absent(&overview->config->capture.interfaces))
 		add_trouble(
 			status,
@@ -57,6 +58,7 @@ void overview_write_status(const struct overview *overview,
 	struct status status = {
 		.backend = config_backend_name(overview->workers->backend->id),
 		.mode = config_block_mode_name(overview->config->block.mode),
+		.cloak = config_cloak_mode_name(cloak_mode(overview->blocker->scans.cloak)),
 		.synguard = config_synguard_mode_name(synguard_mode(monitor->synguard)),
 		.workers = overview->workers->count,
 		.uptime_ns = now_ns - overview->started_ns,

@@ -12,6 +12,7 @@ struct answer {
 	struct moment now;
 	const char *spared;
 	struct feed_answer feeds;
+	struct cloak_finding cloak;
 	bool restoring; /* the kernel has lost its block, and has yet to get it back */
 	const struct list *allowing;
 	size_t entry_count, block_count, evidence_count, suspect_count;
@@ -40,6 +41,9 @@ static void gather(const struct overview *overview, struct answer *answer)
 	known_clients_refresh(overview->blocker->scans.known);
 	answer->known = &overview->blocker->scans.known->table;
 	answer->spared = spared_reason(overview->blocker->policy.spared, asked);
+	if (!answer->spared)
+		answer->cloak =
+			cloak_explain(overview->blocker->scans.cloak, asked, answer->now.steady_ns);
 	answer->feeds = lists_explain(overview->lists, asked);
 	answer->restoring = sync_has_yet_to_add(&overview->blocker->sync, asked);
 	while ((answer->allowing = lists_next_with(overview->lists, asked, answer->allowing)) &&
@@ -100,6 +104,23 @@ static json_t *known_ports(const struct answer *answer)
 	return list;
 }
 
+static void write_cloak(FILE *out, const struct answer *answer)
+{
+	const struct doubt *doubt = answer->cloak.doubt;
+
+	fprintf(out, "%s is ", prefix_text(answer->asked).text);
+	if (doubt)
+		fprintf(out, "cloaked until %s, for the %s %s\n",
+		        time_text(answer->now.wall_ns + doubt->until_ns - answer->now.steady_ns)
+		                .text,
+		        answer->cloak.reason, prefix_text(doubt->source).text);
+	else
+		fputs(answer->cloak.reason ? "cloaked, as everybody is\n" : "not cloaked\n", out);
+	if (answer->cloak.reason)
+		fputs("  it waits a second, once, except on public ports and those that it has used\n",
+		      out);
+}
+
 static void write_text(const struct answer *answer, bool has_foreign_blocks, FILE *out)
 {
 	struct addr_text asked = prefix_text(answer->asked);
@@ -119,6 +140,8 @@ static void write_text(const struct answer *answer, bool has_foreign_blocks, FIL
 	if (!answer->block_count && !answer->spared && !answer->feeds.blocked)
 		fprintf(out, "%s is not blocked%s\n", asked.text,
 		        has_foreign_blocks ? ", unless nft has added it; see 'scanward list'" : "");
+	if (!answer->spared)
+		write_cloak(out, answer);
 	write_known(answer, out);
 	for (size_t i = 0; i < answer->suspect_count; i++)
 		status_write_suspect(out, &answer->suspects[i], answer->now);
@@ -146,13 +169,14 @@ static void write_json(const struct answer *answer, FILE *out)
 		                                "probes", (json_int_t)summary->so_far.probes,  //
 		                                "targets", event_targets(&summary->so_far)));
 	json_t *all = json_pack(
-		"{sb so ss? ss? ss? ss? so so}", //
+		"{sb so ss? ss? ss? ss? ss? so so}", //
 		"blocked",
 		!answer->spared && !answer->restoring &&
 			(answer->block_count || answer->feeds.blocked), //
 		"blocks", blocks,                                       //
 		"feed", answer->feeds.feed,                             //
 		"label", answer->feeds.label,                           //
+		"cloaked", answer->cloak.reason,                        //
 		"spared", answer->spared,                               //
 		"suspect",
 		answer->suspect_count ? suspect_reason_name(answer->suspects->reason) : NULL, //

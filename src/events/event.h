@@ -46,6 +46,10 @@ struct event {
 			struct target target;
 			char service[EVENT_NAME_BYTES], process[EVENT_NAME_BYTES]; /* or empty */
 		} reach;
+		/* The cloak's work since the last such event. Only the history gets it. */
+		struct {
+			uint64_t count, passed, seconds;
+		} cloaked;
 		struct block_event {
 			struct prefix source;
 			enum origin origin;

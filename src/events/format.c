@@ -230,6 +230,10 @@ static json_t *fields_of(const struct event *event)
 	case EVENT_EXPOSED:
 	case EVENT_REACHED:
 		return reach_fields(&event->reach);
+	case EVENT_CLOAKED:
+		return json_pack("{sI sI sI}", "count", (json_int_t)event->cloaked.count, "passed",
+		                 (json_int_t)event->cloaked.passed, "seconds",
+		                 (json_int_t)event->cloaked.seconds);
 	case EVENT_BLOCK:
 	case EVENT_WOULD_BLOCK:
 		return block_fields(&event->block);

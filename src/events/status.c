@@ -80,6 +80,10 @@ void status_write_text(FILE *out, const struct status *status)
 	if (status->blocks_of[ORIGIN_FEED])
 		fprintf(out, ", %zu of them by feeds", status->blocks_of[ORIGIN_FEED]);
 	fputc('\n', out);
+	fprintf(out,
+	        "Cloak:        %" PRIu64 " SYNs hidden, %" PRIu64 " clients passed (mode %s)\n",
+	        status->counters->of[COUNTER_cloaked], status->counters->of[COUNTER_cloak_passed],
+	        status->cloak);
 	fprintf(out, "SYN floods:   %zu (mode %s)\n", status->synfloods, status->synguard);
 	fprintf(out, "Shedding:     %s%s%s\n", status->shedding,
 	        status->shedding_reason ? ": " : "",
@@ -132,26 +136,28 @@ void status_write_json(FILE *out, const struct status *status)
 		                      json_string(prefix_text(status->top->scans[i].source).text));
 	for (size_t i = 0, count = top_ports(status->top, top); i < count; i++)
 		json_array_append_new(ports, json_integer(top[i]));
-	write_json_line(out,
-	                json_pack("{ss ss ss ss ss so? ss? si sI sI sI so? so? so so so so so}", //
-	                          "version", PACKAGE_VERSION,                                    //
-	                          "backend", status->backend,                                    //
-	                          "mode", status->mode,                                          //
-	                          "synguard", status->synguard,                                  //
-	                          "shedding", status->shedding,                                  //
-	                          "shedding_reason", reason,                                     //
-	                          "shed_by", status->shed_by,                                    //
-	                          "workers", status->workers,                                    //
-	                          "uptime", (json_int_t)(status->uptime_ns / SECOND_NS),         //
-	                          "blocks", (json_int_t)status->blocks,                          //
-	                          "synfloods", (json_int_t)status->synfloods,                    //
-	                          "history_complete_since", history,                             //
-	                          "fleet", fleet,                                                //
-	                          "degraded", degraded,                                          //
-	                          "troubles", troubles,                                          //
-	                          "top_scanners", scanners,                                      //
-	                          "top_ports", ports,                                            //
-	                          "counters", counters));
+	write_json_line(
+		out,
+		json_pack("{ss ss ss ss ss ss so? ss? si sI sI sI so? so? so so so so so}", //
+	                  "version", PACKAGE_VERSION,                                       //
+	                  "backend", status->backend,                                       //
+	                  "mode", status->mode,                                             //
+	                  "cloak", status->cloak,                                           //
+	                  "synguard", status->synguard,                                     //
+	                  "shedding", status->shedding,                                     //
+	                  "shedding_reason", reason,                                        //
+	                  "shed_by", status->shed_by,                                       //
+	                  "workers", status->workers,                                       //
+	                  "uptime", (json_int_t)(status->uptime_ns / SECOND_NS),            //
+	                  "blocks", (json_int_t)status->blocks,                             //
+	                  "synfloods", (json_int_t)status->synfloods,                       //
+	                  "history_complete_since", history,                                //
+	                  "fleet", fleet,                                                   //
+	                  "degraded", degraded,                                             //
+	                  "troubles", troubles,                                             //
+	                  "top_scanners", scanners,                                         //
+	                  "top_ports", ports,                                               //
+	                  "counters", counters));
 }
 
 static int64_t seconds_left(const struct block *block, struct moment now)

@@ -25,7 +25,7 @@ struct fleet_link {
 };
 
 struct status {
-	const char *backend, *mode, *synguard;
+	const char *backend, *mode, *cloak, *synguard;
 	const char *shedding, *shedding_reason, *shed_by; /* the last two may be NULL */
 	unsigned workers;
 	int64_t uptime_ns;

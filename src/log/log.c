@@ -168,7 +168,7 @@ static enum budget budget_of(const struct event *event)
 
 static bool goes_to(const struct output *output, const struct event *event)
 {
-	if (event->type == EVENT_REACHED)
+	if (event->type == EVENT_REACHED || event->type == EVENT_CLOAKED)
 		return output->takes_details;
 	if ((event->type == EVENT_SUSPECT || event->type == EVENT_RELOADED) && output->rate_limited)
 		return false;

@@ -35,6 +35,7 @@ void blocker_init(struct blocker *blocker, const struct blocker_setup *setup)
 	blocker->sync.job.wake_fd = setup->wake_fd;
 	scans->known = setup->known;
 	scans->exposures = setup->exposures;
+	scans->cloak = setup->cloak;
 	scans->queue = setup->verdicts;
 	scans->policy = &blocker->policy;
 	scans->blocks = &blocker->blocks;

@@ -19,6 +19,7 @@ struct blocker_setup {
 	int wake_fd;
 	struct known_clients *known;
 	struct exposures *exposures;
+	struct cloak *cloak;
 };
 
 /* A request on its way. Start with the first two fields alone. */

@@ -207,6 +207,8 @@ size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 	     verdict++)
 		if (verdict->type == VERDICT_ANSWERED)
 			take_answer(scans, verdict);
+		else
+			cloak_note(scans->cloak, verdict, now_ns);
 	/* NFQUEUE holds a scanner's packets until its block is in force. */
 	queue_settle(scans->queue, scans->taken);
 	return count;

@@ -1,6 +1,7 @@
 /* Turns the workers' verdicts into blocks and events, a batch at a time. */
 #pragma once
 
+#include "cloak/cloak.h"
 #include "events/status.h"
 #include "events/suspect_count.h"
 #include "events/top.h"
@@ -10,7 +11,7 @@
 #include "policy/blocking.h"
 #include "state/store.h"
 
-/* Start with the first seven fields alone, and blocks_init() of what is observed. */
+/* Start with the first eight fields alone, and blocks_init() of what is observed. */
 struct scans {
 	struct queue *queue;
 	const struct policy *policy;
@@ -19,6 +20,7 @@ struct scans {
 	struct log *log;
 	struct exposures *exposures;
 	struct known_clients *known;
+	struct cloak *cloak;
 
 	struct blocks observed; /* what would be blocked in observe mode; it has no kernel */
 	uint64_t refused;       /* blocks for scans that the cap or the kernel did not allow */

@@ -23,10 +23,10 @@ static int compare_interfaces(const void *a, const void *b)
 	return (left->index > right->index) - (left->index < right->index);
 }
 
-static bool matches(const struct interface_list *patterns, const char *name)
+bool zone_has_interface(const struct zone *zone, const char *name)
 {
-	for (size_t i = 0; i < patterns->count; i++)
-		if (!fnmatch(patterns->names[i], name, 0))
+	for (size_t i = 0; i < zone->interfaces.count; i++)
+		if (!fnmatch(zone->interfaces.names[i], name, 0))
 			return true;
 	return false;
 }
@@ -36,7 +36,7 @@ int zones_add_interface(struct zones *zones, const struct config *config, const 
 {
 	size_t place = 0, count = zones->interfaces.count;
 
-	while (place < zones->count && !matches(&config->zones.each[place].interfaces, name))
+	while (place < zones->count && !zone_has_interface(&config->zones.each[place], name))
 		place++;
 	if (place == zones->count)
 		return 0;

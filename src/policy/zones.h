@@ -22,5 +22,7 @@ int zones_add_interface(struct zones *zones, const struct config *config, const 
                         uint32_t index);
 void zones_free(struct zones *zones);
 
+bool zone_has_interface(const struct zone *zone, const char *name);
+
 /* As probe->zone has it. */
 uint8_t zones_find(const struct zones *zones, const struct probe *probe);

@@ -1,11 +1,11 @@
 """What the tests of the cloak share: a server with nine open ports, and ways to look for them."""
 
+import itertools
 import re
 import select
 import socket
 import struct
 import subprocess
-import time
 
 from net.network import BYSTANDER, HOST, INSIDE, INSIDE6, WAN_MAC, host_for
 from tools.packets import TCP, connects, packed, tcp
@@ -17,6 +17,8 @@ CHOSEN = "22,8000,8080"
 REPEAT_S = 0.7
 WINDOWS_OPTIONS = bytes.fromhex("020405b4 01030308 01010402")
 SYN_ACK, EVERY_PROTOCOL = 0x12, 3
+
+_source_ports = itertools.cycle(range(10000, 30000))
 
 
 def serve(net, where, ports=PUBLIC | PRIVATE):
@@ -59,7 +61,7 @@ def make_suspect(daemon, source):
 
 
 def answers(net, packets):
-    """Sends SYNs, and returns (port, "open" or "closed") for each answer, and (0, "error") for ICMP.
+    """Sends SYNs, and returns (port, "open" or "closed") for each answer, or (0, "error").
 
     Port 80 of the last one's target must be open: its answer to a later SYN shows that all are in.
     """
@@ -72,7 +74,7 @@ def answers(net, packets):
     with net.outside.open_socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0) as wire:
         wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
         wire.bind(("eth0", EVERY_PROTOCOL))
-        net.outside.send([*packets, tcp(sentinel, target, 80, sport=time.monotonic_ns() % 9999 + 1)])
+        net.outside.send([*packets, tcp(sentinel, target, 80, sport=next(_source_ports))])
         while True:
             packet = wire.recv(128)
             to, protocol, header = ((packet[16:20], packet[9], packet[20:]) if v4

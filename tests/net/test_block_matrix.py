@@ -56,7 +56,7 @@ class Sources:
 def settings(sources, cookies, suspects):
     spared = ", ".join(sources[kind] for kind in REACHES if kind.startswith("spared"))
     return (f"[block]\npublic_ports = {PUBLIC}\nsuspects = {suspects}\nallow = {spared}\n"
-            "[fleet]\ncredentials = /run/member\n"
+            "cloak = no\n[fleet]\ncredentials = /run/member\n"
             "[feed drop]\nsource = /run/drop\n[feed names]\nsource = /run/names\naction = label\n"
             f"[synguard]\nmode = {'protect' if cookies else 'watch'}\nrate = {COOKIE_RATE}\n"
             f"ports = {PORTS[0]}-{PORTS[-1]}\n")

@@ -100,7 +100,8 @@ def test_a_firewall_still_gets_a_knock_and_its_rejections_are_hidden(net, daemon
     net.host.listen(80)
     net.host.nft("""table inet site {
         set knocked { type ipv4_addr; flags dynamic; }
-        chain input { type filter hook input priority 0; tcp dport 7 add @knocked { ip saddr } reject; }
+        chain input { type filter hook input priority 0
+            tcp dport 7 add @knocked { ip saddr } reject; }
         chain forward { type filter hook forward priority 0; tcp dport 7 reject; }
     }""")
     for target in HOST, INSIDE[0]:
@@ -259,7 +260,8 @@ def test_with_yes_ssh_and_curl_wait_once_even_over_a_restart(net, scanward):
                    "AuthorizedKeysFile=/run/key.pub", "-o", "StrictModes=no")
     net.host.spawn("python3", "-m", "http.server", "--directory", "/run/sshd", 8080)
     clients = [("ssh", "-F", "/dev/null", "-b", SCANNER, "-i", "/run/key", "-o", "BatchMode=yes",
-                "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", HOST, "true"),
+                "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
+                HOST, "true"),
                ("curl", "--fail", "--noproxy", "*", "--interface", BYSTANDER, f"{HOST}:8080")]
     for port in 22, 8080:
         await_listener(net, port)
@@ -283,7 +285,7 @@ def test_with_yes_passive_ftp_waits_once_for_fifty_files(net, scanward):
     await_listener(net, 21)
     daemon = scanward.start(YES)
     assert repeated_syns(net, "curl", "--fail-early", "--noproxy", "*", "--interface", SCANNER,
-                        *[f"ftp://{HOST}/file"] * 50) == 1
+                         *[f"ftp://{HOST}/file"] * 50) == 1
     assert not daemon.suspicions()
 
 
@@ -376,8 +378,9 @@ def test_the_first_zone_that_matches_decides(net, scanward, default, first, seco
 
 @one_backend
 @no_firewall
-@pytest.mark.parametrize("setting", ["block.mode=observe", "block.cloak=no", "capture.interfaces=lan",
-                                     "block.public_ports=22,80", f"block.allow={SCANNER}"])
+@pytest.mark.parametrize("setting", ["block.mode=observe", "block.cloak=no",
+                                     "capture.interfaces=lan", "block.public_ports=22,80",
+                                     f"block.allow={SCANNER}"])
 def test_settings_that_exempt(net, scanward, setting):
     serve(net, "local")
     daemon = scanward.start(setting)

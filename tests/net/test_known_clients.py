@@ -144,7 +144,8 @@ def test_ipv6_client_is_its_64_unless_it_is_a_neighbour(net, daemon):
 @once
 def test_login_with_a_syn_cookie_counts(net, scanward):
     ssh = net.host.listen(22)
-    daemon = scanward.start("synguard.mode=protect", "synguard.ports=22", "synguard.rate=20")
+    daemon = scanward.start("synguard.mode=protect", "synguard.ports=22", "synguard.rate=20",
+                            "block.cloak=no")
     with net.flooding("--source", EVERYWHERE, "--port", 22, "--rate", 3000):
         wait_for(lambda: daemon.counter("cookies_sent"), "cookies")
         net.accept_xdp_frames()

@@ -89,7 +89,10 @@ TEST(no_file_gives_the_defaults)
 	want = (struct config){
 		.capture = { .source_rate = 256, .total_rate = 4096, .group = 7226 },
 		.detect.threshold = 10,
-		.block = { .time_s = 600, .max_time_s = 86400, .remember_s = 30 * 86400 },
+		.block = { .time_s = 600,
+		           .max_time_s = 86400,
+		           .remember_s = 30 * 86400,
+		           .cloak = CLOAK_AUTO },
 		.synguard = { .mode = SYNGUARD_WATCH, .rate = 1000 },
 		.history = { 90 * 86400, 256 << 10 },
 		.notify.smtp = "smtp://localhost",
@@ -123,7 +126,8 @@ TEST(each_key_reaches_its_field)
 		.fleet.quorum = 16,
 	};
 	want.block.allow.prefixes[0] = prefix("192.0.2.0/24");
-	want.block.suspects = want.block.cloak = true;
+	want.block.suspects = true;
+	want.block.cloak = CLOAK_YES;
 	ports_add(&want.detect.traps, 7);
 	ports_add(&want.detect.ignore_ports, 113);
 	ports_add(&want.block.public_ports, 65535);
