@@ -20,8 +20,7 @@ nft_templates = \
 	nft/synwatch.nft.in \
 	nft/untrack.nft.in \
 	nft/untrack_non_tcp.nft.in \
-	nft/xdp.nft.in \
-	nft/xdp_nat.nft.in
+	nft/xdp.nft.in
 
 nftdir = $(pkgdatadir)/nft
 nodist_nft_DATA = $(nft_templates:.nft.in=.nft) nft/scanward.nft

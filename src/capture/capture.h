@@ -27,7 +27,7 @@ struct cookie_order {
 /* What a back end that works ahead of nftables may take for closed, and until when it may shed. */
 struct shed_order {
 	const struct ports *published; /* NULL while any port may be */
-	bool serves_nat; /* they are known but for moments, and the rules have a set for them */
+	bool serves_nat;               /* they are known but for moments */
 	bool syns_only;
 	int64_t until_ns;
 };

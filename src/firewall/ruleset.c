@@ -27,7 +27,6 @@ static const struct {
 	{ nft_nflog, RULES_PREFILTER, FOR_EACH_WORKER },
 	{ nft_packet, RULES_PACKET },
 	{ nft_xdp, RULES_XDP },
-	{ nft_xdp_nat, RULES_XDP_NAT },
 	{ nft_interfaces, RULES_INTERFACES },
 	{ nft_shed, RULES_SHED },
 	{ nft_shed_interfaces, RULES_SHED | RULES_INTERFACES },
@@ -51,7 +50,6 @@ struct ruleset_plan ruleset_plan(const struct config *config, unsigned workers, 
 	parts |= config->block.cloak != CLOAK_NO && config_enforces(config) ? RULES_CLOAK : 0;
 	for (size_t i = 0; i < config->feeds.count && config_enforces(config); i++)
 		parts |= config->feeds.each[i].action == FEED_BLOCK ? RULES_FEEDS : 0;
-	parts |= parts & RULES_XDP ? RULES_XDP_NAT : 0;
 	if (parts & RULES_PREFILTER && config->capture.shed == SHED_AUTO &&
 	    config->block.mode == BLOCK_ENFORCE)
 		parts |= RULES_SHED;

@@ -26,12 +26,11 @@ enum ruleset_part {
 	RULES_CLOAK = 1 << 7,
 	RULES_FEEDS = 1 << 8,
 	RULES_SHED = 1 << 9,
-	RULES_XDP_NAT = 1 << 10,
-	RULES_KNOWN = 1 << 11,
+	RULES_KNOWN = 1 << 10,
 
 	/* While nothing else on the host uses conntrack; and while it has run short as well. */
-	RULES_UNTRACK = 1 << 12,
-	RULES_TCP_ONLY = 1 << 13,
+	RULES_UNTRACK = 1 << 11,
+	RULES_TCP_ONLY = 1 << 12,
 };
 
 struct ruleset_plan {

@@ -2,18 +2,20 @@
 
 import contextlib
 import itertools
+import re
 import select
 import socket
 import time
 
 import pytest
 
+from net import cloak
 from net.flooding import EVERYWHERE, EVERYWHERE6, NARROW, scan_until_reported
 from net.marks import heavy, long, once
 from net.network import (GATEWAY, HOST, HOST6, INSIDE, INSIDE6, INSIDE_MAC, SCANNER, SCANNER6,
                          WAN_MAC)
 from net.test_xdp import attach_empty_xdp, require
-from tools.packets import tcp, udp
+from tools.packets import syns, tcp, udp
 from tools.program import PATIENCE_S, SLOW, wait_for
 
 pytestmark = pytest.mark.backends("nflog", "xdp", "nfqueue")
@@ -110,6 +112,28 @@ def test_a_scan_is_blocked_while_shedding(net, scanward, source, target):
             wait_until_shedding(daemon)
         scan_until_reported(net, daemon, source, target, 100)
         daemon.expect("block", source=source)
+
+
+@heavy
+@once
+@pytest.mark.parametrize("mode, where", [("auto", "dnat"), ("yes", "local"), ("yes", "dnat")])
+def test_the_cloak_holds_while_shedding_and_keeps_nobody_out(net, scanward, mode, where):
+    route_strangers(net)
+    cloak.serve(net, where)
+    net.outside.nft(f"""table ip heard {{ set ports {{ typeof tcp sport; flags dynamic; }}
+        chain in {{ type filter hook prerouting priority 0
+            ip daddr {SCANNER} add @ports {{ tcp sport }}; }}; }}""")
+
+    def answered():
+        return re.findall(r"\d+", net.outside.nft("list set ip heard ports").partition("=")[2])
+
+    daemon = scanward.start(*SETTINGS, f"block.cloak={mode}")
+    with shedding(net, daemon):
+        assert cloak.syns_needed(net, strangers(100), [22]) == {1 if mode == "auto" else 2}
+        net.outside.send(syns(SCANNER, HOST, [*cloak.PRIVATE, 80]))
+        wait_for(answered, "the public port to answer")
+        assert answered() == ["80"]
+        wait_until_shedding(daemon)
 
 
 @heavy

@@ -9,7 +9,8 @@ from net.test_shed import (  # noqa: F401
     test_a_scan_is_blocked_while_shedding, test_knocks_are_not_shed,
     test_nothing_is_shed_in_doubt, test_other_floods_are_shed_and_spare_all_sessions,
     test_replies_to_a_masqueraded_client_are_not_shed, test_shedding_begins_and_ends_with_the_flood,
-    test_shedding_ends_after_the_daemon_is_killed, test_strangers_connect_on_their_first_syn)
+    test_shedding_ends_after_the_daemon_is_killed, test_strangers_connect_on_their_first_syn,
+    test_the_cloak_holds_while_shedding_and_keeps_nobody_out)
 
 pytestmark = [pytest.mark.backends("nflog"), pytest.mark.firewalls("drop")]
 
