@@ -12,7 +12,6 @@ libpure_a_SOURCES += \
 	src/base/prefix_set.c src/base/prefix_set.h \
 	src/base/sealed.c src/base/sealed.h \
 	src/base/share.h \
-	src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/units.h \
 	src/base/util.h

@@ -45,7 +45,7 @@
 	X(waits_dropped, "Probes not judged because too many awaited an answer",                      \
 	  "likely a flood; sources that return are still seen")                                       \
 	X(suspects_withheld, "Probes that would have made a suspect, but for a flood",                \
-	  "likely a forged flood, so nobody becomes a suspect on one packet; scans are still seen")   \
+	  "likely a forged flood, so nobody becomes a suspect; scans are still seen")                 \
 	X(queue_dropped, "Verdicts lost because the blocker's queue was full",                        \
 	  "scans come faster than blocks can be made; those that go on are blocked later")            \
 	X(blocks_refused, "Blocks not made because the limit was reached or the kernel refused",      \

@@ -9,3 +9,7 @@
 #define HOUR_NS (60 * MINUTE_NS)
 #define DAY_NS (24 * HOUR_NS)
 #define NEVER_NS INT64_MAX
+
+#define MINUTE_S (MINUTE_NS / SECOND_NS)
+#define HOUR_S (HOUR_NS / SECOND_NS)
+#define DAY_S (DAY_NS / SECOND_NS)

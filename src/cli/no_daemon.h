@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/prefix_set.h"
 #include "events/status.h"
 
 /* It fails in any case. */

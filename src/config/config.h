@@ -81,7 +81,7 @@ struct zone {
 		struct prefix prefixes[CONFIG_MAX_NETWORKS];
 	} networks;
 	enum block_mode mode;
-	uint32_t threshold, time_s, suspects;
+	uint32_t threshold, block_threshold, time_s, suspects;
 };
 
 struct feed {
@@ -105,6 +105,7 @@ struct config {
 	} capture;
 	struct {
 		uint32_t threshold;
+		uint32_t block_threshold; /* 0: follow the threshold */
 		struct ports ignore_ports;
 		struct ports traps;
 	} detect;

@@ -10,9 +10,9 @@
 #define MAX_COMPARED 32
 
 /* What worms try most. 139 and 445 are left out, since honest Windows clients try them too. */
-#define DEFAULT_TRAPS                                                                             \
-	"23, 502, 1433, 2323, 2375, 2376, 3306, 3389, 3390, 4899, 5432, 5555, 5900, 5901, 6379, " \
-	"7547, 9200, 11211, 27017, 52869"
+#define DEFAULT_TRAPS                                                                            \
+	"23, 445, 502, 1433, 2323, 2375, 2376, 3306, 3389, 3390, 4899, 5432, 5555, 5900, 5901, " \
+	"6379, 7547, 9200, 11211, 27017, 52869"
 
 static const struct setting_word backends[] = {
 	{ "auto", BACKEND_AUTO },     { "nflog", BACKEND_NFLOG },     { "xdp", BACKEND_XDP },
@@ -79,6 +79,8 @@ const struct setting settings[] = {
 	{ "capture", "workers", AT(capture.workers), SETTING_WORD, "auto", worker_counts },
 	{ "detect", "threshold", AT(detect.threshold), SETTING_NUMBER, "10", .least = 3,
 	  .most = 1000 },
+	{ "detect", "block_threshold", AT(detect.block_threshold), SETTING_NUMBER, "", .least = 3,
+	  .most = 3000 },
 	{ "detect", "ignore_ports", AT(detect.ignore_ports), SETTING_PORTS, "" },
 	{ "detect", "traps", AT(detect.traps), SETTING_PORTS, DEFAULT_TRAPS },
 	{ "block", "mode", AT(block.mode), SETTING_WORD, "enforce", block_modes },
@@ -110,12 +112,23 @@ const struct setting settings[] = {
 	{ "zone", "mode", AT(zones.each[0].mode), SETTING_WORD, NULL, zone_modes },
 	{ "zone", "threshold", AT(zones.each[0].threshold), SETTING_NUMBER, NULL, .least = 3,
 	  .most = 1000 },
+	{ "zone", "block_threshold", AT(zones.each[0].block_threshold), SETTING_NUMBER, NULL,
+	  .least = 3, .most = 3000 },
 	{ "zone", "time", AT(zones.each[0].time_s), SETTING_DURATION, NULL },
 	{ "zone", "suspects", AT(zones.each[0].suspects), SETTING_WORD, NULL, switches },
 	{ "feed", "source", AT(feeds.each[0].source), SETTING_PATH_OR_URL, "" },
 	{ "feed", "action", AT(feeds.each[0].action), SETTING_WORD, "block", feed_actions },
 	{ "feed", "refresh", AT(feeds.each[0].refresh_s), SETTING_DURATION, "1h" },
 };
+
+bool setting_is_optional(const struct setting *setting)
+{
+	const struct setting *first = settings;
+
+	while (strcmp(first->key, setting->key) != 0)
+		first++;
+	return setting->type == SETTING_NUMBER && !*first->default_text;
+}
 
 bool setting_key_is_text(const char *key)
 {

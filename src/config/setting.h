@@ -42,8 +42,8 @@ struct setting {
 };
 
 /* The rows of sections without a name come first. */
-#define SETTING_PLAIN_COUNT 32
-#define SETTING_COUNT 41
+#define SETTING_PLAIN_COUNT 33
+#define SETTING_COUNT 43
 
 /* The rows of one section are adjacent. */
 extern const struct setting settings[SETTING_COUNT];
@@ -52,6 +52,9 @@ static inline bool setting_is_list(const struct setting *setting)
 {
 	return setting->type >= SETTING_PORTS && setting->type <= SETTING_EVENTS;
 }
+
+/* Whether it is a number that may be left empty, which is kept as 0. */
+bool setting_is_optional(const struct setting *setting);
 
 /* Whether @key, in any section, has text for its value. */
 bool setting_key_is_text(const char *key);

@@ -77,7 +77,7 @@ int show_value(FILE *out, const struct setting *setting, const void *field)
 
 	switch (setting->type) {
 	case SETTING_NUMBER:
-		return fprintf(out, "%u", *number);
+		return !*number && setting_is_optional(setting) ? 0 : fprintf(out, "%u", *number);
 	case SETTING_DURATION:
 		return show_in_units(out, *number, times);
 	case SETTING_SIZE:

@@ -6,13 +6,13 @@
 #include <strings.h>
 
 #include "base/event_type.h"
+#include "base/units.h"
 #include "config/address_list.h"
 #include "config/number.h"
 #include "config/port_list.h"
 #include "config/syntax.h"
 #include "config/text_value.h"
 
-#define DAY_S (24 * 3600)
 #define MAX_DURATION_S (UINT64_C(365) * DAY_S)
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -78,6 +78,10 @@ static int read_number(const struct setting *setting, const char *text, uint32_t
 	const char *at = text;
 	uint32_t number;
 
+	if (!*text) {
+		*value = 0;
+		return 0;
+	}
 	if (!number_take(&at, &number) || *at || number < setting->least || number > setting->most)
 		return error_set(error, -EINVAL, "'%.60s' is not a whole number from %u to %u%s",
 		                 text, setting->least, setting->most,
@@ -266,7 +270,7 @@ static int read_single(const struct setting *setting, const char *text, void *va
 {
 	if (setting->type >= SETTING_PATH)
 		return text_value_read(setting->type, text, value, error);
-	if (!*text)
+	if (!*text && !setting_is_optional(setting))
 		return error_set(error, -EINVAL, "no value; the default is %s",
 		                 setting->default_text ? setting->default_text
 		                                       : "to leave the line out");

@@ -36,9 +36,7 @@ static int open_signals(struct daemon *daemon, struct error *error)
 static int open_workers(struct daemon *daemon, struct error *error)
 {
 	const struct config *config = &daemon->config;
-	struct engine_setup engine = { .shards = capture_workers(config),
-		                       .threshold = config->detect.threshold,
-		                       .ignore_ports = &config->detect.ignore_ports };
+	struct engine_setup engine = { .shards = capture_workers(config), .config = config };
 	int status = random_key(&engine.key, error);
 
 	if (!status && queue_init(&daemon->verdicts, daemon->wake_fd))
@@ -47,7 +45,7 @@ static int open_workers(struct daemon *daemon, struct error *error)
 		workers_set_site(&daemon->workers, daemon->host.site);
 	if (!status)
 		workers_refresh(&daemon->workers, config);
-	return status ? status : workers_configure(&daemon->workers, config, error);
+	return status;
 }
 
 static int open_sinks(struct daemon *daemon, struct error *error)

@@ -1,22 +1,17 @@
 libpure_a_SOURCES += \
+	src/engine/answers.c src/engine/answers.h \
 	src/engine/budget.c src/engine/budget.h \
-	src/engine/closed_ports.c src/engine/closed_ports.h \
+	src/engine/classes.c src/engine/classes.h \
 	src/engine/engine.c src/engine/engine.h \
 	src/engine/evidence.c src/engine/evidence.h \
+	src/engine/flood.h \
 	src/engine/flows.c src/engine/flows.h \
-	src/engine/grade.c src/engine/grade.h \
 	src/engine/judge.c src/engine/judge.h \
-	src/engine/network_failures.c src/engine/network_failures.h \
-	src/engine/new_sources.c src/engine/new_sources.h \
-	src/engine/open_targets.c src/engine/open_targets.h \
-	src/engine/patterns.c src/engine/patterns.h \
+	src/engine/networks.c src/engine/networks.h \
 	src/engine/records.c src/engine/records.h \
-	src/engine/senders.c src/engine/senders.h \
-	src/engine/services.c src/engine/services.h \
-	src/engine/spread.c src/engine/spread.h \
-	src/engine/successes.c src/engine/successes.h \
-	src/engine/suspect_table.c src/engine/suspect_table.h \
+	src/engine/shared.h \
 	src/engine/suspects.c src/engine/suspects.h \
-	src/engine/tracker.c src/engine/tracker.h \
+	src/engine/table.c src/engine/table.h \
 	src/engine/verdict.c src/engine/verdict.h \
+	src/engine/waits.h \
 	src/engine/worms.c src/engine/worms.h

@@ -1,16 +1,15 @@
+/* Finds out which probes fail, from whatever the way in can tell, and hands them to the judge. */
 #include "engine/engine.h"
 
-#include <errno.h>
 #include <netinet/in.h>
-#include <stdlib.h>
 
 #include "engine/flows.h"
+#include "engine/judge.h"
 
 /* How far ahead in a batch the tables are fetched: about one trip to memory. */
 #define PREFETCH_DISTANCE 8
 
-/* How old the knowledge of sockets may be when a probe comes. Before it fails, they are asked
- * again. */
+/* How old the list of sockets may be when a probe comes. Before it fails, they are asked again. */
 #define FIRST_LOOK_NS SECOND_NS
 
 /* For new flows to open ports: a SYN flood must not displace all others. */
@@ -20,15 +19,17 @@
 /* Several CPUs may each be between a packet's PATH_INNER and its PATH_OUTER. */
 #define INNER_REFUSALS 16
 
+/* From a SYN to the client's next packet. */
+#define HANDSHAKE_S 4
+
 struct engine {
-	struct engine_shared shared;
+	struct shared shared;
 	struct judge judge;
 	struct flows flows;
-	struct gate gate; /* all zeroes: none */
+	struct prefilter prefilter; /* all zeroes: none */
 	int64_t loss_ns;
 	struct bucket open_budget;
 	struct probe refused[INNER_REFUSALS]; /* requests, as translated */
-	struct ports ignore_ports;
 };
 
 int engine_new(struct engine **engine, const struct engine_setup *setup)
@@ -37,12 +38,13 @@ int engine_new(struct engine **engine, const struct engine_setup *setup)
 
 	if (!made)
 		return -ENOMEM;
-	made->shared = (struct engine_shared){ setup->key, setup->threshold, .emit = setup->emit,
-		                               .context = setup->context };
+	made->shared.key = setup->key;
+	made->shared.shards = made->shared.flood.shards = setup->shards;
+	made->shared.emit = setup->emit;
+	made->shared.context = setup->context;
 	made->loss_ns = INT64_MIN;
-	made->ignore_ports = *setup->ignore_ports;
-	if (judge_init(&made->judge, &made->shared, setup->shards) ||
-	    flows_init(&made->flows, &setup->key, setup->shards)) {
+	if (judge_init(&made->judge, &made->shared) || flows_init(&made->flows, &made->shared) ||
+	    engine_configure(made, setup->config)) {
 		engine_free(made);
 		return -ENOMEM;
 	}
@@ -59,239 +61,160 @@ void engine_free(struct engine *engine)
 	free(engine);
 }
 
-void engine_set_gate(struct engine *engine, struct gate gate)
+void engine_set_prefilter(struct engine *engine, struct prefilter prefilter)
 {
-	engine->gate = gate;
+	engine->prefilter = prefilter;
 }
 
-int engine_configure(struct engine *engine, uint32_t threshold, const struct ports *ignore_ports)
+static struct zone_rules rules_of(const struct config *config, const struct zone *zone)
 {
-	int status = judge_set_threshold(&engine->judge, threshold);
+	enum block_mode mode = zone ? zone->mode : config->block.mode;
 
-	if (!status)
-		engine->ignore_ports = *ignore_ports;
-	return status;
+	return (struct zone_rules){
+		.limits = zone ? class_limits(zone->threshold, zone->block_threshold)
+		               : class_limits(config->detect.threshold,
+		                              config->detect.block_threshold),
+		.ignored = mode == BLOCK_IGNORE,
+		.cloak = mode == BLOCK_ENFORCE ? config->block.cloak : CLOAK_NO,
+	};
 }
 
-_Static_assert(CONFIG_MAX_NAMED <= MAX_ZONES, "each zone needs a rule");
+_Static_assert(CONFIG_MAX_NAMED <= MAX_ZONES, "each zone needs its rules");
 
-int engine_follow(struct engine *engine, const struct config *config)
+int engine_configure(struct engine *engine, const struct config *config)
 {
-	engine->judge.suspects.traps = config->detect.traps;
-	for (unsigned number = 0; number <= MAX_ZONES; number++) {
-		const struct zone *zone = config_zone(config, number);
+	struct shared *shared = &engine->shared;
+	struct zone_rules zones[ARRAY_SIZE(shared->zones)];
 
-		engine->shared.zones[number] =
-			zone ? (struct zone_rule){ zone->threshold, zone->mode == BLOCK_IGNORE }
-			     : (struct zone_rule){ 0 };
-	}
-	return engine_configure(engine, config->detect.threshold, &config->detect.ignore_ports);
+	for (unsigned number = 0; number < ARRAY_SIZE(zones); number++)
+		zones[number] = rules_of(config, config_zone(config, number));
+	if (judge_resize(&engine->judge, zones))
+		return -ENOMEM;
+	memcpy(shared->zones, zones, sizeof(zones));
+	shared->ignore_ports = config->detect.ignore_ports;
+	shared->traps = config->detect.traps;
+	shared->public_ports = config->block.public_ports;
+	return 0;
 }
 
-static enum grade grade_of(const struct engine *engine, const struct probe *probe)
+static void set_time(struct engine *engine, int64_t now_ns)
 {
+	engine->shared.now_ns = MAX(engine->shared.now_ns, now_ns);
+	engine->shared.now_s = (uint64_t)engine->shared.now_ns / SECOND_NS;
+}
+
+/* The class of @probe's failure under the settings. What this host sends is never judged. */
+static enum failure_class classify(const struct engine *engine, const struct probe *probe)
+{
+	const struct shared *shared = &engine->shared;
 	bool has_port = probe->kind != KIND_PING && probe->kind != KIND_PROTOCOL;
 
-	if (engine->shared.zones[probe->zone].ignored)
-		return GRADE_NONE;
-	return has_port && ports_has(&engine->ignore_ports, probe->port) ? GRADE_NONE
-	                                                                 : grade_probe(probe);
+	if (probe->path == PATH_SENT || shared->zones[probe->zone].ignored ||
+	    (has_port && ports_has(&shared->ignore_ports, probe->port)))
+		return CLASS_NONE;
+	return class_of(probe);
 }
 
-static void fail(struct engine *engine, const struct probe *probe)
+static struct flow *flow_of(const struct engine *engine, const struct probe *request)
 {
-	enum grade grade = grade_of(engine, probe);
-
-	if (grade != GRADE_NONE)
-		judge_failure(&engine->judge, probe, grade);
+	return flows_find(&engine->flows, flows_key(&engine->flows, request));
 }
 
-/* With the wait queue half full, the rest of it is kept for sources that have come back. */
-static bool is_crowded(const struct flows *table)
+/* Enters @request in its @flow, which is made if it is NULL. */
+static struct flow *note_request(struct engine *engine, struct flow *flow,
+                                 const struct probe *request)
 {
-	return table->normal.count >= table->normal.capacity / 2;
-}
-
-static bool has_room(struct engine *engine, const struct probe *probe)
-{
-	const struct flows *table = &engine->flows;
-
-	if (!is_crowded(table))
-		return true;
-	return table->normal.count < table->normal.capacity &&
-	       judge_has_seen(&engine->judge, probe);
-}
-
-static void note_answered(struct engine *engine, struct flow *flow)
-{
-	if (flow->waiting)
-		flows_end_wait(&engine->flows, flow);
-	flow->answered = true;
-	flow->time_s = (uint32_t)(engine->shared.now_ns / SECOND_NS);
-}
-
-/* @request's target answers, or used to. Once a second is enough to keep that in memory. */
-static void note_success(struct engine *engine, struct flow *flow, const struct probe *request,
-                         bool is_reached)
-{
-	if (flow->answered && flow->time_s == (uint32_t)(engine->shared.now_ns / SECOND_NS))
-		return;
-	judge_success(&engine->judge, request, !flow->answered);
-	if (is_reached)
-		judge_reached(&engine->judge, request);
-}
-
-/* The flow of a @request to a port with a socket. NULL if it is none, or past their budget. */
-static struct flow *flow_to_socket(struct engine *engine, const struct probe *request)
-{
-	int64_t now_ns = engine->shared.now_ns;
-
-	if (request->kind != KIND_SYN && request->kind != KIND_UDP)
-		return NULL;
-	struct flow *flow = flows_find(&engine->flows, request, now_ns);
-
-	if (flow || !bucket_take(&engine->open_budget, now_ns, OPEN_INTERVAL_NS, OPEN_BURST))
-		return flow;
-	return flows_open(&engine->flows, request, now_ns);
-}
-
-/* A socket of this host has got @request. */
-static void note_open(struct engine *engine, const struct probe *request)
-{
-	struct flow *flow = flow_to_socket(engine, request);
-
 	if (!flow)
-		return;
-	if (flows_failed(&engine->flows, flow, request))
-		judge_retract(&engine->judge, request);
-	note_success(engine, flow, request, true);
-	note_answered(engine, flow);
-}
-
-static bool has_answered(struct engine *engine, const struct probe *request)
-{
-	if (!flows_may_have(&engine->flows, request))
-		return false;
-	const struct flow *flow = flows_find(&engine->flows, request, engine->shared.now_ns);
-
-	return flow && flow->answered;
-}
-
-static bool finds_socket(const struct engine *engine, const struct probe *probe, int64_t since_ns)
-{
-	return engine->gate.is_open && probe->scope == SCOPE_SELF &&
-	       engine->gate.is_open(engine->gate.context, probe, since_ns);
-}
-
-static bool is_within_budget(struct engine *engine, const struct probe *probe)
-{
-	enum counter fate = engine->gate.spend(engine->gate.context, probe, engine->shared.now_ns);
-
-	engine->shared.counters.of[fate]++;
-	return fate == COUNTER_probes;
-}
-
-/* Enters @request in its flow, and returns that. */
-static struct flow *note_request(struct engine *engine, const struct probe *request)
-{
-	struct flow *flow = flows_open(&engine->flows, request, engine->shared.now_ns);
-
-	/* In a recording of one direction, only the client's going on shows the answer. */
-	if (request->path == PATH_RECORDED && flow->asked && request->content == CONTENT_DATA &&
-	    (request->kind == KIND_ACK || request->kind == KIND_MAIMON))
-		note_answered(engine, flow);
+		flow = flows_add(&engine->flows, flows_key(&engine->flows, request));
 	flow->asked = true;
+	flow->cancels |= request->path != PATH_SENT && !request->stateless;
 	flow->client_port = request->source_port;
 	flow->outward = request->outward;
+	flow->on_link = request->on_link;
 	return flow;
 }
 
-static bool is_answered_at_once(const struct engine *engine, const struct probe *probe)
+/* Answers */
+
+/* The request that @reply would answer, as far as it and its @flow, if any, tell. */
+static struct probe reverse(const struct probe *reply, const struct flow *flow)
 {
-	return probe->path == PATH_LISTENER ||
-	       (probe->kind == KIND_SYN && probe->scope == SCOPE_SELF && engine->gate.is_final &&
-	        engine->gate.is_final(engine->gate.context));
+	return (struct probe){
+		.source = reply->destination,
+		.destination = reply->source,
+		.source_port = reply->port,
+		.port = reply->source_port,
+		.protocol = reply->protocol,
+		.kind = reply->protocol == IPPROTO_UDP ? KIND_UDP : KIND_SYN,
+		.on_link = flow ? flow->on_link : reply->source.high == reply->destination.high,
+		.outward = flow && flow->outward,
+	};
 }
 
-static void await_answer(struct engine *engine, struct flow *flow, const struct probe *probe)
+static bool is_ack(const struct probe *probe)
 {
-	if (!flow->waiting) {
-		flows_wait(&engine->flows, flow, probe, is_answered_at_once(engine, probe),
-		           engine->shared.now_ns);
-		return;
+	return probe->kind == KIND_ACK || probe->kind == KIND_MAIMON;
+}
+
+/* The cloak hides an answer between this host's two sides, so only one that leaves is reached. */
+static bool reaches_client(const struct probe *reply)
+{
+	return reply->path != PATH_INNER && reply->path != PATH_RECEIVED;
+}
+
+/* The target of @flow, which has @key, has sent @reply. */
+static void note_answer(struct engine *engine, struct flow *flow, uint64_t key,
+                        const struct probe *reply)
+{
+	const struct probe *waited =
+		flow->answered ? NULL : flows_request(&engine->flows, flow, key);
+	unsigned uses = (flow->cancels ? ANSWER_CANCELS : 0) |
+	                (flow->asked && reaches_client(reply) ? ANSWER_REACHED : 0);
+
+	if (waited) {
+		judge_retract(&engine->judge, waited);
+		judge_answer(&engine->judge, waited, uses);
+	} else if (uses && !is_ack(reply)) {
+		struct probe request = reverse(reply, flow);
+
+		judge_answer(&engine->judge, &request, uses);
 	}
-	/* A stray must not stand in for the probe that follows it. */
-	struct probe *waiting = &engine->flows.waits[flow->wait].probe;
-
-	if (grade_of(engine, probe) > grade_of(engine, waiting))
-		*waiting = *probe;
+	flows_set_answered(&engine->flows, flow);
 }
 
-/* @request's port has a socket, but the site's firewall may yet drop it. */
-static void await_firewall(struct engine *engine, const struct probe *request)
+static void take_refusal(struct engine *engine, const struct probe *refusal)
 {
-	struct flow *flow = is_crowded(&engine->flows) ? NULL : flow_to_socket(engine, request);
+	struct flow *flow = flows_find(&engine->flows, flows_reply_key(&engine->flows, refusal));
 
-	if (!flow)
-		return;
-	flow = note_request(engine, request);
-	if (flow->answered)
-		note_success(engine, flow, request, false);
-	else
-		await_answer(engine, flow, request);
-}
+	if (flow && flow->waiting) {
+		const struct wait *wait = flows_end_wait(&engine->flows, flow);
 
-/* The request that @reply would answer, as far as a flow's key goes. */
-static struct probe reverse(const struct probe *reply)
-{
-	struct probe request = *reply;
-
-	request.source = reply->destination;
-	request.destination = reply->source;
-	request.source_port = reply->port;
-	request.port = reply->source_port;
-	return request;
-}
-
-/* For a request that is known only as the reverse of its reply. */
-static void note_reached(struct engine *engine, struct probe request, bool outward)
-{
-	request.outward = outward;
-	request.on_link = request.source.high == request.destination.high;
-	judge_reached(&engine->judge, &request);
+		judge_failure(&engine->judge, &wait->probe, wait->class, wait->since_ns);
+	}
 }
 
 /* Takes the packet as a reply, and returns whether it matches a request. */
 static bool take_reply(struct engine *engine, const struct probe *reply)
 {
-	struct probe request = reverse(reply);
-	int64_t now_ns = engine->shared.now_ns;
-	struct flow *flow = flows_find(&engine->flows, &request, now_ns);
-
 	if (reply->kind == KIND_REFUSAL) {
-		if (flow && flow->waiting)
-			fail(engine, flows_end_wait(&engine->flows, flow));
+		take_refusal(engine, reply);
 		return true;
 	}
+	uint64_t key = flows_reply_key(&engine->flows, reply);
+	struct flow *flow = flows_find(&engine->flows, key);
 	/* A connection that began before anybody looked: whoever sends data on it is there. */
 	bool running = reply->protocol == IPPROTO_TCP && reply->content == CONTENT_DATA;
 	/* Captures that were merged may hold an answer before its request. */
 	bool early = reply->path == PATH_RECORDED && reply->kind == KIND_ACCEPTANCE;
 
-	if (!flow && (running || early))
-		flow = flows_open(&engine->flows, &request, now_ns);
-	if (!flow)
+	if (!flow && !running && !early)
 		return false;
-	const struct probe *failed = flows_failed(&engine->flows, flow, &request);
-
-	if (failed)
-		judge_retract(&engine->judge, failed);
-	if (failed || flow->waiting)
-		note_success(engine, flow, &engine->flows.waits[flow->wait].probe,
-		             reply->path != PATH_INNER);
-	else if (flow->asked && reply->kind == KIND_ACCEPTANCE && reply->path != PATH_INNER)
-		note_reached(engine, request, flow->outward);
-	note_answered(engine, flow);
+	if (!flow)
+		flow = flows_add(&engine->flows, key);
+	/* For the rest of a conversation, once a second is enough. */
+	if (!flow->answered || flow->time_s != engine->shared.now_s ||
+	    reply->kind == KIND_ACCEPTANCE || reply->path == PATH_SENT)
+		note_answer(engine, flow, key, reply);
 	/* UDP that is nobody's reply by its looks is one only at the very port that asked. */
 	return flow->asked &&
 	       (reply->kind != KIND_UDP || reply->port == flow->client_port ||
@@ -304,10 +227,9 @@ static bool take_reply(struct engine *engine, const struct probe *reply)
  */
 static void take_translated_reply(struct engine *engine, const struct probe *reply)
 {
-	struct probe request = reverse(reply);
+	struct probe request = reverse(reply, NULL);
 	struct probe *refused =
 		&engine->refused[(request.source.low ^ request.source_port) % INNER_REFUSALS];
-	int64_t now_ns = engine->shared.now_ns;
 
 	if (reply->path == PATH_INNER) {
 		if (reply->kind == KIND_REFUSAL)
@@ -317,158 +239,278 @@ static void take_translated_reply(struct engine *engine, const struct probe *rep
 		return;
 	}
 	if (reply->kind != KIND_REFUSAL) {
-		engine_note_answered(engine, &request, now_ns);
-		note_reached(engine, request, false);
+		engine_note_answered(engine, &request, engine->shared.now_ns);
+		judge_answer(&engine->judge, &request, ANSWER_REACHED);
 		return;
 	}
 	/* Without its other half, a refusal is passed over, and the request fails by silence. */
-	if (!addr_equal(refused->source, request.source) ||
-	    refused->source_port != request.source_port)
-		return;
-	struct flow *flow = flows_find(&engine->flows, refused, now_ns);
+	bool is_whole = addr_equal(refused->source, request.source) &&
+	                refused->source_port == request.source_port;
+	struct flow *inner = is_whole ? flow_of(engine, refused) : NULL;
 
-	if (!flow || !flow->waiting)
+	if (!inner || !inner->waiting)
 		return;
-	struct probe asked = *flows_end_wait(&engine->flows, flow);
+	struct wait asked = *flows_end_wait(&engine->flows, inner);
+	const struct flow *outer = flow_of(engine, &request);
 
-	asked.destination = request.destination;
-	asked.port = request.port;
-	if (!has_answered(engine, &asked))
-		fail(engine, &asked);
+	asked.probe.destination = request.destination;
+	asked.probe.port = request.port;
+	if (!outer || !outer->answered)
+		judge_failure(&engine->judge, &asked.probe, asked.class, asked.since_ns);
 }
 
-enum role {
-	ROLE_OPEN,     /* a request that needs no answer to succeed */
-	ROLE_LISTENER, /* one that succeeds if the firewall lets it through */
-	ROLE_FAILED,   /* a request that needs no answer to count */
-	ROLE_REQUEST,
-	ROLE_REPLY,
-	ROLE_TRANSLATED_REPLY,
-	ROLE_EITHER, /* a reply if it matches a request, and else a request */
-};
+/* Requests that wait */
 
-static enum role role_of(const struct probe *probe, bool gated)
+/* Only for a way in that cannot see what the cloak drops, and only where that would be no failure.
+ */
+static bool may_be_cloaked(struct engine *engine, const struct probe *probe)
 {
-	if (probe->path == PATH_REPLY)
-		return ROLE_REPLY;
-	if (probe->path == PATH_INNER || probe->path == PATH_OUTER)
-		return ROLE_TRANSLATED_REPLY;
-	if (probe->path == PATH_OPEN)
-		return ROLE_OPEN;
-	if (probe->path == PATH_LISTENER)
-		return ROLE_LISTENER;
-	if (probe->path == PATH_CLOSED || probe_is_impossible(probe))
-		return ROLE_FAILED;
-	if (probe->path == PATH_ROUTED)
-		return ROLE_REQUEST;
+	enum cloak_mode cloak = engine->shared.zones[probe->zone].cloak;
+
+	if (probe->path != PATH_RECEIVED || probe->kind != KIND_SYN || cloak == CLOAK_NO ||
+	    probe->outward || ports_has(&engine->shared.public_ports, probe->port))
+		return false;
+	if (cloak == CLOAK_YES)
+		return !probe->stateless;
+	return probe->stateless || judge_has_named(&engine->judge, probe);
+}
+
+static enum wait_length wait_length_of(const struct engine *engine, const struct probe *probe,
+                                       bool cloaked)
+{
+	const struct prefilter *prefilter = &engine->prefilter;
+
+	if (probe->path == PATH_LISTENER ||
+	    (probe->kind == KIND_SYN && probe->scope == SCOPE_SELF && prefilter->is_final &&
+	     prefilter->is_final(prefilter->context)))
+		return WAIT_BRIEF;
+	return cloaked && !probe->stateless ? WAIT_LONG : WAIT_NORMAL;
+}
+
+static void await_answer(struct engine *engine, struct flow *flow, const struct probe *probe,
+                         enum failure_class class)
+{
+	if (flow->answered)
+		return;
+	if (!flow->waiting) {
+		bool cloaked = may_be_cloaked(engine, probe);
+		struct wait *wait = flows_wait(&engine->flows, flow, probe,
+		                               wait_length_of(engine, probe, cloaked));
+
+		wait->class = class;
+		wait->cloaked = cloaked;
+	} else if (class > flows_wait_of(&engine->flows, flow)->class) {
+		/* A stray must not stand in for the probe that follows it. */
+		flows_wait_of(&engine->flows, flow)->probe = *probe;
+		flows_wait_of(&engine->flows, flow)->class = class;
+	}
+}
+
+/* Ports that have a socket */
+
+/* Enters @request in its flow, and returns that. NULL if it is none, or past the budget. */
+static struct flow *note_request_to_socket(struct engine *engine, const struct probe *request)
+{
+	if (request->kind != KIND_SYN && request->kind != KIND_UDP)
+		return NULL;
+	struct flow *flow = flow_of(engine, request);
+
+	if (!flow &&
+	    !bucket_take(&engine->open_budget, engine->shared.now_ns, OPEN_INTERVAL_NS, OPEN_BURST))
+		return NULL;
+	return note_request(engine, flow, request);
+}
+
+/* The site's firewall may yet drop @request. */
+static void take_listener(struct engine *engine, const struct probe *request,
+                          enum failure_class class)
+{
+	struct flow *flow = class == CLASS_NONE || flows_are_crowded(&engine->flows)
+	                            ? NULL
+	                            : note_request_to_socket(engine, request);
+
+	if (flow)
+		await_answer(engine, flow, request, class);
+}
+
+/* A socket has got @request. */
+static void take_open(struct engine *engine, const struct probe *request)
+{
+	struct flow *flow = note_request_to_socket(engine, request);
+
+	if (!flow || (flow->answered && flow->time_s == engine->shared.now_s))
+		return;
+	if (!flow->answered)
+		judge_retract(&engine->judge, request);
+	judge_answer(&engine->judge, request,
+	             ANSWER_REACHED | (flow->cancels ? ANSWER_CANCELS : 0));
+	flows_set_answered(&engine->flows, flow);
+}
+
+static bool finds_socket(const struct engine *engine, const struct probe *probe, int64_t since_ns)
+{
+	return engine->prefilter.is_open && probe->scope == SCOPE_SELF &&
+	       engine->prefilter.is_open(engine->prefilter.context, probe, since_ns);
+}
+
+/* Other requests */
+
+/*
+ * Whether @ack is a client's going on with a connection, which shows an answer that nobody saw:
+ * IPVS serves the port, the reply took another way, or the capture has one direction only.
+ */
+static bool goes_on(struct engine *engine, const struct flow *flow, const struct probe *ack)
+{
+	if (!is_ack(ack) || ack->content == CONTENT_UNRELATED)
+		return false;
+	if (ack->path == PATH_CLOSED)
+		return judge_has_failed(&engine->judge, ack, HANDSHAKE_S) == CLASS_ORDINARY;
+	if (ack->path == PATH_RECORDED && ack->content == CONTENT_DATA)
+		return flow && flow->asked;
+	return flow && flow->waiting && flow->client_port == ack->source_port &&
+	       flows_wait_of(&engine->flows, flow)->class == CLASS_ORDINARY;
+}
+
+/* A scanner can send such an ACK as well, so that is a stray, and earns nothing. */
+static void take_going_on(struct engine *engine, struct flow *flow, const struct probe *ack)
+{
+	flows_set_answered(&engine->flows, note_request(engine, flow, ack));
+	if (ack->path == PATH_CLOSED)
+		judge_retract(&engine->judge, ack);
+	if (ack->path != PATH_RECORDED)
+		judge_failure(&engine->judge, ack, CLASS_STRAY, engine->shared.now_ns);
+}
+
+static bool is_within_budget(struct engine *engine, const struct probe *probe)
+{
+	const struct prefilter *prefilter = &engine->prefilter;
+	enum counter fate = prefilter->spend(prefilter->context, probe, engine->shared.now_ns);
+
+	engine->shared.counters.of[fate]++;
+	return fate == COUNTER_probes;
+}
+
+/* With half of the room for waits taken, the rest is kept for sources that have come back. */
+static bool has_room(struct engine *engine, const struct probe *probe)
+{
+	return !flows_are_crowded(&engine->flows) ||
+	       (!flows_are_full(&engine->flows) && judge_has_seen(&engine->judge, probe));
+}
+
+/* A request's way. One that waits goes on in take_reply(), take_refusal() or fail_silent(). */
+static void take_request(struct engine *engine, const struct probe *probe)
+{
+	bool filtered = probe->path == PATH_RECEIVED && engine->prefilter.spend;
+	enum failure_class class = classify(engine, probe);
+	struct flow *flow = flow_of(engine, probe);
+	bool answered = flow && flow->answered && class != CLASS_IMPOSSIBLE;
+	/* The pre-filter cannot tell whether this host will answer a ping. */
+	bool has_failed = probe->path == PATH_CLOSED || probe_is_impossible(probe) ||
+	                  (filtered && probe->kind == KIND_PING && probe->scope == SCOPE_SELF);
+
+	/* 1. A request that cannot count is only noted, so that its reply is known for one. */
+	if (class == CLASS_NONE || answered) {
+		if (!has_failed)
+			note_request(engine, flow, probe);
+		return;
+	}
+
+	/* 2. The client itself may show that its target has answered. */
+	if (goes_on(engine, flow, probe)) {
+		take_going_on(engine, flow, probe);
+		return;
+	}
+
+	/* 3. On the wire, the pre-filter's work is still to do: open ports, then budgets. */
+	if (filtered && !has_failed &&
+	    finds_socket(engine, probe, engine->shared.now_ns - FIRST_LOOK_NS)) {
+		if (probe->kind == KIND_SYN)
+			take_listener(engine, probe, class);
+		else
+			take_open(engine, probe);
+		return;
+	}
+	if (filtered && !is_within_budget(engine, probe))
+		return;
+
+	/* 4. It has failed already, or it waits for its answer, if there is room. */
+	if (has_failed)
+		judge_failure(&engine->judge, probe, class, engine->shared.now_ns);
+	else if (has_room(engine, probe))
+		await_answer(engine, note_request(engine, flow, probe), probe, class);
+	else
+		engine->shared.counters.of[COUNTER_waits_dropped]++;
+}
+
+/* On the wire, a packet is a reply if it matches a request, and may else be a request. */
+static void take_from_wire(struct engine *engine, const struct probe *probe)
+{
 	switch (probe->kind) {
-	case KIND_PING:
-		/* As with the pre-filter, which cannot tell whether this host will answer. */
-		return gated && probe->scope == SCOPE_SELF ? ROLE_FAILED : ROLE_REQUEST;
-	case KIND_SYN:
-	case KIND_SCTP:
-		return ROLE_REQUEST;
 	case KIND_ACCEPTANCE:
 	case KIND_REFUSAL:
-		return ROLE_REPLY;
+		take_reply(engine, probe);
+		break;
+	case KIND_ACK:
+	case KIND_MAIMON:
+	case KIND_UDP:
+	case KIND_PROTOCOL:
+		if (!take_reply(engine, probe))
+			take_request(engine, probe);
+		break;
 	default:
-		return ROLE_EITHER;
+		take_request(engine, probe);
 	}
 }
 
-/* The gate counts for itself, since it lets only some packets through. */
-static bool counts_as_probe(const struct probe *probe, bool gated)
-{
-	return probe->path == PATH_CLOSED || probe->path == PATH_ROUTED ||
-	       probe->path == PATH_RECORDED || (probe->path == PATH_RECEIVED && !gated);
-}
-
-/* A packet's way through the engine. One that waits goes on in take_reply() or fail_silent(). */
 static void observe(struct engine *engine, const struct probe *probe)
 {
-	bool gated = probe->path == PATH_RECEIVED && engine->gate.spend;
-	enum role role = role_of(probe, gated);
+	uint64_t *probes = &engine->shared.counters.of[COUNTER_probes];
 
-	engine->shared.counters.of[COUNTER_probes] += counts_as_probe(probe, gated);
-
-	/* 1. A reply settles the request that it answers, and an open port is a success. */
-	switch (role) {
-	case ROLE_OPEN:
-		note_open(engine, probe);
-		return;
-	case ROLE_TRANSLATED_REPLY:
-		take_translated_reply(engine, probe);
-		return;
-	case ROLE_REPLY:
+	/* Each packet of a batch gets a time of its own, which keeps their order. */
+	set_time(engine, engine->shared.now_ns + 1);
+	switch ((enum probe_path)probe->path) {
+	case PATH_CLOSED:
+	case PATH_ROUTED:
+		++*probes;
+		take_request(engine, probe);
+		break;
+	case PATH_LISTENER:
+		take_listener(engine, probe, classify(engine, probe));
+		break;
+	case PATH_OPEN:
+		take_open(engine, probe);
+		break;
+	case PATH_REPLY:
 		take_reply(engine, probe);
-		return;
-	case ROLE_EITHER:
-		if (take_reply(engine, probe))
-			return;
 		break;
-	default:
+	case PATH_INNER:
+	case PATH_OUTER:
+		take_translated_reply(engine, probe);
+		break;
+	case PATH_RECEIVED:
+	case PATH_SENT:
+	case PATH_RECORDED:
+		/* The pre-filter counts for itself, since it lets only some packets through. */
+		*probes += probe->path != PATH_SENT && !engine->prefilter.spend;
+		take_from_wire(engine, probe);
 		break;
 	}
-
-	/* 2. What would its failure say? */
-	enum grade grade = probe->path == PATH_SENT ? GRADE_NONE : grade_of(engine, probe);
-
-	if (role == ROLE_LISTENER) {
-		if (grade != GRADE_NONE)
-			await_firewall(engine, probe);
-		return;
-	}
-
-	/* 3. If it is known to have failed, it is judged now, unless the target used to answer. */
-	if (role == ROLE_FAILED) {
-		if (grade != GRADE_NONE && (!gated || is_within_budget(engine, probe)) &&
-		    (grade == GRADE_IMPOSSIBLE || !has_answered(engine, probe)))
-			judge_failure(&engine->judge, probe, grade);
-		return;
-	}
-
-	/* 4. A request that cannot count is only noted, so that its reply is known for one. */
-	if (grade == GRADE_NONE) {
-		note_request(engine, probe);
-		return;
-	}
-
-	/* 5. On the wire, the gate does what the pre-filter does: open ports, then budgets. */
-	if (gated && finds_socket(engine, probe, engine->shared.now_ns - FIRST_LOOK_NS)) {
-		if (probe->kind == KIND_SYN)
-			await_firewall(engine, probe);
-		else
-			note_open(engine, probe);
-		return;
-	}
-	if (gated && !has_answered(engine, probe) && !is_within_budget(engine, probe))
-		return;
-
-	/* 6. It waits for its answer, if there is room, and unless the target used to answer. */
-	if (!has_room(engine, probe)) {
-		engine->shared.counters.of[COUNTER_waits_dropped]++;
-		return;
-	}
-	struct flow *flow = note_request(engine, probe);
-
-	if (!flow->answered)
-		await_answer(engine, flow, probe);
-	else if (probe->kind != KIND_ACK && probe->kind != KIND_MAIMON)
-		note_success(engine, flow, probe, false);
 }
 
-/* Only what may be new to the tables: the rest of a conversation finds them in the cache. */
+/* Only for what may be new to the tables: the rest of a conversation finds them in the cache. */
 static void prefetch(const struct engine *engine, const struct probe *probe)
 {
-	if (probe->path == PATH_CLOSED || (probe->kind == KIND_SYN && is_crowded(&engine->flows)))
+	if (probe->path != PATH_CLOSED && probe->kind != KIND_SYN)
+		return;
+	table_prefetch(&engine->flows.table, flows_key(&engine->flows, probe));
+	if (probe->path == PATH_CLOSED || flows_are_crowded(&engine->flows))
 		judge_prefetch(&engine->judge, probe);
-	else if (probe->kind == KIND_SYN)
-		flows_prefetch(&engine->flows, probe);
 }
 
 void engine_prefetch(const struct engine *engine, const struct probe *probe)
 {
-	judge_prefetch_whole(&engine->judge, probe);
+	prefetch(engine, probe);
+	judge_prefetch_rest(&engine->judge, probe);
 }
 
 void engine_observe(struct engine *engine, const struct probe *probes, size_t count)
@@ -480,29 +522,33 @@ void engine_observe(struct engine *engine, const struct probe *probes, size_t co
 	}
 }
 
+/* Time */
+
+/* A socket may have been too new to be known when the probe came. TCP's answers, but for the cloak.
+ */
+static bool has_socket_after_all(const struct engine *engine, const struct wait *wait)
+{
+	return (wait->probe.kind != KIND_SYN || wait->cloaked) &&
+	       finds_socket(engine, &wait->probe, wait->since_ns);
+}
+
 /* Each failure is dated when its wait ran out, however much later the clock is moved. */
 static void fail_silent(struct engine *engine, int64_t heard_ns, int64_t latest_ns)
 {
 	const struct wait *wait;
+	int64_t due_ns;
 
-	while ((wait = flows_take_silent(&engine->flows, heard_ns))) {
-		int64_t due_ns = MIN(wait->due_ns, latest_ns);
-
-		engine->shared.now_ns = MAX(engine->shared.now_ns, due_ns);
-		/* The socket may have been too new to be known when the probe came. TCP's would
-		 * answer. */
-		if (wait->since_ns > engine->loss_ns &&
-		    (wait->probe.kind == KIND_SYN ||
-		     !finds_socket(engine, &wait->probe, wait->since_ns)))
-			fail(engine, &wait->probe);
+	while ((wait = flows_take_silent(&engine->flows, heard_ns, &due_ns))) {
+		set_time(engine, MIN(due_ns, latest_ns));
+		if (wait->since_ns > engine->loss_ns && !has_socket_after_all(engine, wait))
+			judge_failure(&engine->judge, &wait->probe, wait->class, wait->since_ns);
 	}
 }
 
 void engine_advance(struct engine *engine, int64_t now_ns, int64_t heard_ns)
 {
-	now_ns = MAX(now_ns, engine->shared.now_ns);
 	fail_silent(engine, heard_ns, now_ns);
-	engine->shared.now_ns = now_ns;
+	set_time(engine, now_ns);
 	judge_advance(&engine->judge);
 }
 
@@ -513,11 +559,11 @@ int64_t engine_next_due(const struct engine *engine)
 
 void engine_note_answered(struct engine *engine, const struct probe *request, int64_t now_ns)
 {
-	now_ns = engine->shared.now_ns = MAX(engine->shared.now_ns, now_ns);
-	struct flow *flow = flows_open(&engine->flows, request, now_ns);
+	set_time(engine, now_ns);
+	struct flow *flow = flow_of(engine, request);
 
-	flow->asked = true;
-	note_answered(engine, flow);
+	flows_set_answered(&engine->flows,
+	                   flow && flow->asked ? flow : note_request(engine, flow, request));
 }
 
 void engine_note_loss(struct engine *engine)
@@ -540,15 +586,15 @@ void engine_forget(struct engine *engine, const struct prefix_set *prefixes)
 size_t engine_explain(struct engine *engine, struct prefix prefix, int64_t now_ns,
                       struct evidence_summary *summaries, size_t capacity)
 {
-	engine->shared.now_ns = MAX(engine->shared.now_ns, now_ns);
+	set_time(engine, now_ns);
 	return judge_explain(&engine->judge, prefix, summaries, capacity);
 }
 
-size_t engine_list_suspects(const struct engine *engine, struct prefix prefix, int64_t now_ns,
+size_t engine_list_suspects(struct engine *engine, struct prefix prefix, int64_t now_ns,
                             struct suspect *found, size_t capacity)
 {
-	return suspect_table_list(&engine->judge.suspects.named, prefix,
-	                          MAX(now_ns, engine->shared.now_ns) / SECOND_NS, found, capacity);
+	set_time(engine, now_ns);
+	return suspects_list(&engine->judge.suspects, prefix, found, capacity);
 }
 
 const struct counters *engine_counters(const struct engine *engine)

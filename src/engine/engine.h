@@ -5,18 +5,22 @@
  */
 #pragma once
 
-#include "base/ports.h"
+#include "base/counters.h"
+#include "base/hash.h"
+#include "base/prefix_set.h"
 #include "config/config.h"
-#include "engine/judge.h"
+#include "engine/verdict.h"
+
+/* Long enough for a SYN's first retransmission, or for a neighbour to be resolved. */
+#define ANSWER_WAIT_NS (2 * SECOND_NS)
 
 struct engine;
 
 struct engine_setup {
 	struct hash_key key;
-	unsigned shards; /* how many engines share the fixed amount of memory */
-	uint32_t threshold;
-	const struct ports *ignore_ports; /* copied */
-	verdict_fn *emit;                 /* called from within the functions below */
+	unsigned shards;             /* how many engines share the fixed amount of memory */
+	const struct config *config; /* what the engine needs of it is copied */
+	verdict_fn *emit;            /* called from within the functions below */
 	void *context;
 };
 
@@ -25,9 +29,8 @@ struct engine_setup {
  * only about what it might come to count as a failure: answers, and the traffic of flows that
  * were answered, are never refused.
  */
-struct gate {
-	/* Whether a socket takes a probe that is addressed to this host, as of @since_ns or later.
-	 */
+struct prefilter {
+	/* Whether a socket takes a probe to this host, as of @since_ns or later. */
 	bool (*is_open)(void *context, const struct probe *probe, int64_t since_ns);
 	/* The counter under which it falls. Only with COUNTER_probes is it judged. */
 	enum counter (*spend)(void *context, const struct probe *probe, int64_t now_ns);
@@ -41,13 +44,10 @@ int engine_new(struct engine **engine, const struct engine_setup *setup);
 void engine_free(struct engine *engine);
 
 /* For an engine that gets nothing but PATH_RECEIVED and PATH_SENT. */
-void engine_set_gate(struct engine *engine, struct gate gate);
+void engine_set_prefilter(struct engine *engine, struct prefilter prefilter);
 
-/* Keeps the evidence. Fails with -ENOMEM. */
-int engine_configure(struct engine *engine, uint32_t threshold, const struct ports *ignore_ports);
-
-/* The same with all that the settings say to it: those two, the traps and the zones. */
-int engine_follow(struct engine *engine, const struct config *config);
+/* Follows new settings, and keeps the evidence. Fails with -ENOMEM, and keeps the old ones. */
+int engine_configure(struct engine *engine, const struct config *config);
 
 /*
  * Moves the clock, which never goes back, and gives the verdicts that are due. All that arrived by
@@ -73,13 +73,13 @@ void engine_note_loss(struct engine *engine);
 /* The input has ended: judges what waits, and sums up every scan. */
 void engine_finish(struct engine *engine);
 
-/* See judge_forget() and judge_explain(). */
+/* Sums up and forgets what overlaps @prefixes. */
 void engine_forget(struct engine *engine, const struct prefix_set *prefixes);
+
+/* Both copy what overlaps @prefix, and return how many. */
 size_t engine_explain(struct engine *engine, struct prefix prefix, int64_t now_ns,
                       struct evidence_summary *summaries, size_t capacity);
-
-/* See suspect_table_list(). */
-size_t engine_list_suspects(const struct engine *engine, struct prefix prefix, int64_t now_ns,
+size_t engine_list_suspects(struct engine *engine, struct prefix prefix, int64_t now_ns,
                             struct suspect *found, size_t capacity);
 
 const struct counters *engine_counters(const struct engine *engine);

@@ -1,204 +1,189 @@
 #include "engine/evidence.h"
 
-#define MS(ns) ((uint32_t)((ns) / MILLISECOND_NS))
+#include "base/ports.h"
+#include "base/units.h"
+#include "base/util.h"
 
-/* Light evidence is short-lived too, or a day of ordinary strays would add up. */
-static const struct {
-	uint32_t weight;
-	uint32_t life_ms;
-} grades[GRADE_COUNT] = {
-	[GRADE_TRACE] = { FAILURE_WEIGHT / 12, MS(MINUTE_NS) },
-	[GRADE_STRAY] = { FAILURE_WEIGHT / 6, MS(MINUTE_NS) },
-	[GRADE_SINGLE] = { FAILURE_WEIGHT / 2, MS(10 * SECOND_NS) },
-	[GRADE_UNSURE] = { FAILURE_WEIGHT, MS(LONG_WINDOW_NS) },
-	[GRADE_DATAGRAM] = { FAILURE_WEIGHT, MS(LONG_WINDOW_NS) },
-	[GRADE_SETUP] = { FAILURE_WEIGHT, MS(LONG_WINDOW_NS) },
-	[GRADE_KNOWN_PORT] = { FAILURE_WEIGHT, MS(LONG_WINDOW_NS) },
-	[GRADE_FAILURE] = { FAILURE_WEIGHT, MS(LONG_WINDOW_NS) },
-	[GRADE_IMPOSSIBLE] = { FAILURE_WEIGHT * 10 / 3, MS(LONG_WINDOW_NS) },
-};
-
-/* With this much in plain failures, a source is neither a peer nor setting up an account. */
-#define TELLING_WEIGHT (3 * FAILURE_WEIGHT)
-
-bool evidence_is_live(struct failure failure, uint32_t now_ms)
+uint8_t sender_of(const struct hash_key *key, struct prefix member)
 {
-	return now_ms - failure.time_ms < grades[failure.grade].life_ms;
+	uint64_t word = member.length == ADDR_BITS ? member.addr.low : member.addr.high;
+
+	return hash_fold(word >> 8 ^ key->words[0], key->words[1]) + word;
 }
 
-static struct failure *bucket_of(struct evidence evidence, uint32_t target)
+struct failure failure_of(const struct hash_key *key, const struct probe *probe,
+                          enum failure_class class, uint32_t time_s)
 {
-	return evidence.slots +
-	       ((uint64_t)target * evidence.bucket_count >> FAILURE_TARGET_BITS) * EVIDENCE_WAYS;
+	struct addr host = probe->destination;
+	uint32_t hash = hash_words(key, host.high, host.low >> 16, probe->protocol) + host.low;
+
+	return (struct failure){
+		.target = hash << 16 | probe->port,
+		.time_s = time_s,
+		.class = class,
+		.sender = sender_of(key, (struct prefix){ probe->source, ADDR_BITS }),
+	};
 }
 
-static size_t slot_count(struct evidence evidence)
+struct failure *evidence_find(const struct evidence *evidence, uint32_t target)
 {
-	return (size_t)evidence.bucket_count * EVIDENCE_WAYS;
+	for (uint32_t i = 0; i < evidence->count; i++)
+		if (evidence->failures[i].target == target)
+			return &evidence->failures[i];
+	return NULL;
 }
 
-static enum grade live_grade(struct failure failure, uint32_t now_ms)
+void evidence_remove(struct evidence *evidence, struct failure *failure)
 {
-	return evidence_is_live(failure, now_ms) ? failure.grade : GRADE_NONE;
+	*failure = evidence->failures[--evidence->count];
 }
 
-static uint32_t renew(struct failure *slot, struct failure failure)
+void evidence_remove_sender(struct evidence *evidence, uint8_t sender)
 {
-	enum grade held = live_grade(*slot, failure.time_ms);
-	bool recent = failure.time_ms - slot->time_ms < MS(SHORT_WINDOW_NS);
-
-	if (held > failure.grade)
-		return 0;
-	*slot = failure;
-	return held == failure.grade && recent ? 0 : grades[failure.grade].weight;
+	for (uint32_t i = evidence->count; i-- > 0;)
+		if (evidence->failures[i].sender == sender)
+			evidence_remove(evidence, &evidence->failures[i]);
 }
 
-/* The lightest goes first, so that filler cannot crowd out what matters; then the oldest. */
-static struct failure *weakest(struct failure *bucket, uint32_t now_ms)
+/* A failure that is removed cannot come back to life when the time wraps. */
+static void remove_expired(struct evidence *evidence, uint32_t now_s)
 {
-	struct failure *least = bucket;
+	for (uint32_t i = evidence->count; i-- > 0;)
+		if (!failure_is_live(evidence->failures[i], now_s))
+			evidence_remove(evidence, &evidence->failures[i]);
+}
 
-	for (struct failure *slot = bucket + 1; slot < bucket + EVIDENCE_WAYS; slot++) {
-		int order = (int)live_grade(*slot, now_ms) - (int)live_grade(*least, now_ms);
+/* The oldest of the lightest class. */
+static struct failure *weakest(const struct evidence *evidence, uint32_t now_s)
+{
+	struct failure *least = evidence->failures;
 
-		if (order < 0 || (order == 0 && now_ms - slot->time_ms > now_ms - least->time_ms))
-			least = slot;
-	}
+	for (struct failure *each = least; each < evidence->failures + evidence->count; each++)
+		if (each->class < least->class ||
+		    (each->class == least->class &&
+		     failure_age_s(*each, now_s) > failure_age_s(*least, now_s)))
+			least = each;
 	return least;
 }
 
-uint32_t evidence_add(struct evidence evidence, struct failure failure)
+bool evidence_add(struct evidence *evidence, struct failure failure, uint32_t now_s)
 {
-	struct failure *bucket = bucket_of(evidence, failure.target), *place = NULL;
+	remove_expired(evidence, now_s);
+	struct failure *held = evidence_find(evidence, failure.target);
 
-	for (struct failure *slot = bucket; slot < bucket + EVIDENCE_WAYS; slot++) {
-		if (slot->grade == GRADE_NONE)
-			place = slot;
-		else if (slot->target == failure.target)
-			return renew(slot, failure);
+	if (!held && evidence->count < evidence->capacity) {
+		evidence->failures[evidence->count++] = failure;
+		return true;
 	}
-	if (!place)
-		place = weakest(bucket, failure.time_ms);
-	if (live_grade(*place, failure.time_ms) > failure.grade)
-		return 0;
-	*place = failure;
-	return grades[failure.grade].weight;
+	bool is_repeat =
+		held && held->class == failure.class && failure_age_s(*held, now_s) < HOUR_S;
+
+	if (!held)
+		held = weakest(evidence, now_s);
+	if (held->class > failure.class)
+		return false;
+	*held = failure;
+	return !is_repeat;
 }
 
-void evidence_retract(struct evidence evidence, uint32_t target)
+static bool is_weighed(struct failure failure, const struct weighing *weighing)
 {
-	struct failure *bucket = bucket_of(evidence, target);
-
-	for (struct failure *slot = bucket; slot < bucket + EVIDENCE_WAYS; slot++)
-		if (slot->target == target && slot->grade != GRADE_IMPOSSIBLE)
-			slot->grade = GRADE_NONE;
+	return failure_is_live(failure, weighing->now_s) &&
+	       (weighing->sender == ANY_SENDER || weighing->sender == failure.sender);
 }
 
-void evidence_regrade(struct evidence evidence, enum grade from, enum grade to)
+static uint32_t count_ordinary_ports(const struct evidence *evidence,
+                                     const struct weighing *weighing, uint32_t window_s)
 {
-	for (size_t i = 0; i < slot_count(evidence); i++)
-		if (evidence.slots[i].grade == from)
-			evidence.slots[i].grade = to;
+	struct ports seen = { 0 };
+	uint32_t count = 0;
+
+	EVIDENCE_FOR_EACH(failure, evidence) {
+		if (failure->class != CLASS_ORDINARY || !is_weighed(*failure, weighing) ||
+		    failure_age_s(*failure, weighing->now_s) >= window_s)
+			continue;
+		count += !ports_has(&seen, failure_port(*failure));
+		ports_add(&seen, failure_port(*failure));
+	}
+	return count;
 }
 
-static void count(struct tally *tally, enum grade grade, uint32_t age_ms)
+/* Rule 2: each target that has answered cancels one failure, the heaviest that it can. */
+static uint64_t add_up(const uint32_t failures[CLASS_COUNT], const uint64_t weights[CLASS_COUNT],
+                       uint32_t answers)
 {
-	tally->of[grade] += grades[grade].weight;
-	tally->targets++;
-	tally->age_ms = MAX(tally->age_ms, age_ms);
-}
+	uint64_t sum = 0;
 
-static uint32_t unless_excused(uint32_t weight, uint32_t excused_failures)
-{
-	return weight > excused_failures * FAILURE_WEIGHT ? weight : 0;
-}
+	for (enum failure_class class = CLASS_COUNT - 1; class > CLASS_NONE; class --) {
+		uint32_t cancelled =
+			class_table[class].cancellable ? MIN(failures[class], answers) : 0;
 
-/* The rules by which grades add up. doc/detection.md states them. */
-static void add_up(struct tally *tally, struct excuses excuses)
-{
-	const uint32_t *of = tally->of;
-	uint32_t light = of[GRADE_TRACE] + of[GRADE_STRAY] + of[GRADE_SINGLE] + of[GRADE_UNSURE];
-	uint32_t setup = excuses.sets_up ? of[GRADE_SETUP] : 0;
-	/* Web ports alone are no set-up, and a monitor may have reached them elsewhere. */
-	uint32_t on_known_ports = of[GRADE_KNOWN_PORT] + of[GRADE_SETUP] - setup;
-	/* What one port has earned is of no use to another. */
-	uint32_t excess =
-		of[GRADE_KNOWN_PORT] -
-		MIN(of[GRADE_KNOWN_PORT], excuses.claimed_hosts * (uint32_t)FAILURE_WEIGHT);
-	uint32_t plain = of[GRADE_FAILURE] +
-	                 MAX(unless_excused(on_known_ports, excuses.excused_hosts), excess);
-
-	if (plain + of[GRADE_IMPOSSIBLE] >= TELLING_WEIGHT)
-		plain += of[GRADE_DATAGRAM] + setup;
-	else
-		light += of[GRADE_DATAGRAM] + (excuses.found_service ? 0 : setup);
-	tally->block_weight = unless_excused(plain, excuses.ports_reached) + of[GRADE_IMPOSSIBLE];
-	tally->weight = tally->block_weight + light;
-}
-
-bool evidence_is_telling(const struct tally *tally)
-{
-	return tally->of[GRADE_FAILURE] + tally->of[GRADE_IMPOSSIBLE] >= TELLING_WEIGHT;
-}
-
-static uint32_t sum_from(const struct tally *tally, enum grade first)
-{
-	uint32_t sum = 0;
-
-	for (enum grade grade = first; grade < GRADE_COUNT; grade++)
-		sum += tally->of[grade];
+		answers -= cancelled;
+		sum += (failures[class] - cancelled) * weights[class];
+	}
 	return sum;
 }
 
-static uint32_t greater_window(uint32_t recent, uint32_t day)
+static void weigh_window(struct window *window, const struct evidence *evidence,
+                         const struct weighing *weighing, uint32_t window_s)
 {
-	return MAX(recent, day / LONG_WINDOW_FACTOR);
+	const struct limits *limits = weighing->limits;
+	uint32_t blocking[CLASS_COUNT];
+
+	memcpy(blocking, window->of, sizeof(blocking));
+	/* Rule 3: for a block, a local source's ordinary failures count once for each port. */
+	if (weighing->local && blocking[CLASS_ORDINARY] > 1)
+		blocking[CLASS_ORDINARY] = count_ordinary_ports(evidence, weighing, window_s);
+	window->report = add_up(window->of, limits->report.weights, weighing->answers);
+	/* Rule 4: what leaves by the default route is at most reported. */
+	if (!weighing->outward)
+		window->block = add_up(blocking, limits->block.weights, weighing->answers);
 }
 
-struct score evidence_score(struct evidence evidence, struct excuses excuses, uint32_t now_ms)
+static void count(struct window *window, enum failure_class class, uint32_t age_s)
+{
+	window->of[class]++;
+	window->total++;
+	window->age_s = MAX(window->age_s, age_s);
+}
+
+struct score evidence_weigh(const struct evidence *evidence, const struct weighing *weighing)
 {
 	struct score score = { 0 };
 
-	for (size_t i = 0; i < slot_count(evidence); i++) {
-		struct failure *slot = &evidence.slots[i];
-		uint32_t age_ms = now_ms - slot->time_ms;
+	EVIDENCE_FOR_EACH(failure, evidence) {
+		uint32_t age_s = failure_age_s(*failure, weighing->now_s);
 
-		if (slot->grade == GRADE_NONE)
+		if (!is_weighed(*failure, weighing))
 			continue;
-		/* Freed here, it cannot come back to life when the time wraps. */
-		if (!evidence_is_live(*slot, now_ms)) {
-			slot->grade = GRADE_NONE;
-			continue;
-		}
-		count(&score.day, slot->grade, age_ms);
-		if (age_ms < MS(SHORT_WINDOW_NS))
-			count(&score.recent, slot->grade, age_ms);
+		count(&score.day, failure->class, age_s);
+		if (age_s < HOUR_S)
+			count(&score.hour, failure->class, age_s);
 	}
-	add_up(&score.recent, excuses);
-	add_up(&score.day, excuses);
-	score.weight = greater_window(score.recent.weight, score.day.weight);
-	score.block_weight = greater_window(score.recent.block_weight, score.day.block_weight);
-	score.most_weight = greater_window(sum_from(&score.recent, GRADE_TRACE),
-	                                   sum_from(&score.day, GRADE_TRACE));
-	score.most_block_weight = greater_window(sum_from(&score.recent, GRADE_DATAGRAM),
-	                                         sum_from(&score.day, GRADE_DATAGRAM));
+	weigh_window(&score.hour, evidence, weighing, HOUR_S);
+	weigh_window(&score.day, evidence, weighing, DAY_S);
+	score.report = MAX(score.hour.report, score.day.report / DAY_FACTOR);
+	score.block = MAX(score.hour.block, score.day.block / DAY_FACTOR);
 	return score;
 }
 
-void evidence_clear(struct evidence evidence)
+struct spread evidence_spread(const struct evidence *evidence, const uint64_t weights[CLASS_COUNT],
+                              int left_out, uint32_t now_s)
 {
-	memset(evidence.slots, 0, slot_count(evidence) * sizeof(*evidence.slots));
-}
+	uint64_t of_sender[UINT8_MAX + 1] = { 0 }, total = 0, most = 0;
+	struct spread spread = { 0 };
 
-void evidence_copy(struct evidence to, struct evidence from)
-{
-	for (size_t i = 0; i < slot_count(from); i++) {
-		struct failure *bucket = bucket_of(to, from.slots[i].target);
-		int way = 0;
+	EVIDENCE_FOR_EACH(failure, evidence) {
+		uint64_t weight = weights[failure->class];
 
-		while (way < EVIDENCE_WAYS && bucket[way].grade != GRADE_NONE)
-			way++;
-		if (way < EVIDENCE_WAYS)
-			bucket[way] = from.slots[i];
+		if (!weight || failure->sender == left_out || !failure_is_live(*failure, now_s))
+			continue;
+		spread.failures++;
+		spread.senders += !of_sender[failure->sender];
+		of_sender[failure->sender] += weight;
+		total += weight;
+		most = MAX(most, of_sender[failure->sender]);
 	}
+	spread.is_even = 2 * most <= total;
+	return spread;
 }

@@ -1,85 +1,102 @@
-/*
- * The distinct targets that one source or network has failed against, in a small hash table of its
- * own.
- *
- * A score is a sum over the slots, so whatever is overwritten can only lower it: no pressure on
- * the table makes a repeat count twice.
- */
+/* The different targets that one source or network has failed at, and what they add up to. */
 #pragma once
 
-#include "base/units.h"
-#include "engine/grade.h"
+#include "base/hash.h"
+#include "engine/classes.h"
 
-#define EVIDENCE_WAYS 8
-#define FAILURE_WEIGHT 12
-#define SHORT_WINDOW_NS HOUR_NS
-#define LONG_WINDOW_NS DAY_NS
-#define LONG_WINDOW_FACTOR 2 /* it takes this many times the evidence */
-#define FAILURE_TARGET_BITS 28
+/* A day takes this many times the evidence of an hour. */
+#define DAY_FACTOR 2
+
+#define FAILURE_TIME_BITS 21
 
 struct failure {
-	uint32_t target : FAILURE_TARGET_BITS; /* a keyed hash of address, protocol and port */
-	uint32_t grade : 4;                    /* GRADE_NONE marks a free slot */
-	uint32_t time_ms;                      /* wraps; only ages are taken */
+	uint32_t target;                     /* a hash of address and protocol, then the port */
+	uint32_t time_s : FAILURE_TIME_BITS; /* wraps after 24 days; only ages are taken */
+	uint32_t class : 3;                  /* enum failure_class */
+	uint32_t sender : 8;                 /* see sender_of() */
 };
 
-/* A view of the slots, which belong to a record. */
+/* A probe that has failed. It may have waited for an answer since it came. */
+struct failed_probe {
+	const struct probe *probe;
+	struct failure failure;
+	int64_t came_ns;
+};
+
+/* The failures lie in their owner's memory, in no order. */
 struct evidence {
-	struct failure *slots;
-	uint32_t bucket_count;
+	struct failure *failures;
+	uint32_t count, capacity;
 };
 
-/* What speaks for a source. All zeroes is nothing. */
-struct excuses {
-	uint16_t excused_hosts; /* failures on ports that have answered elsewhere */
-	uint16_t claimed_hosts; /* as much of that as each port's own failures have used */
-	uint8_t ports_reached;
-	bool sets_up : 1;       /* its failures of GRADE_SETUP fit an account set-up */
-	bool found_service : 1; /* and a port of that service has answered */
+#define EVIDENCE_FOR_EACH(each, evidence)                         \
+	for (const struct failure *(each) = (evidence)->failures; \
+	     (each) < (evidence)->failures + (evidence)->count; (each)++)
+
+#define ANY_SENDER (-1)
+
+/* What the weight of evidence depends on, beside its failures. */
+struct weighing {
+	const struct limits *limits;
+	uint32_t now_s;
+	uint32_t answers; /* the different targets that have answered the source */
+	bool local, outward;
+	int sender; /* only its failures count; or ANY_SENDER */
 };
 
-/* The failures within one window. */
-struct tally {
-	uint32_t of[GRADE_COUNT]; /* the weight of each grade, before any excuse */
-	uint32_t weight;
-	uint32_t block_weight; /* the part that may lead to a block */
-	uint32_t targets;
-	uint32_t age_ms; /* of the oldest */
+/* The failures within one window of time. */
+struct window {
+	uint32_t of[CLASS_COUNT], total;
+	uint32_t age_s;         /* of the oldest */
+	uint64_t report, block; /* their weights, under the rules */
 };
 
-/* Each weight is the greater of the two windows', on the short one's scale. */
 struct score {
-	struct tally recent, day;
-	uint32_t weight, block_weight;
-	uint32_t most_weight, most_block_weight; /* were every excuse to fall away */
+	struct window hour, day;
+	uint64_t report, block; /* the greater of both windows', to compare with WEIGHT_ENOUGH */
 };
 
-static inline uint32_t evidence_time(int64_t now_ns)
+/* How the failures are spread over their senders. */
+struct spread {
+	uint32_t failures, senders;
+	bool is_even; /* no more than half of the weight is from one sender */
+};
+
+/* Tells the members of a network apart, which are addresses or /64s: 256 in a row all differ. */
+uint8_t sender_of(const struct hash_key *key, struct prefix member);
+
+/* Its sender is an address. The targets within a /16 all differ. */
+struct failure failure_of(const struct hash_key *key, const struct probe *probe,
+                          enum failure_class class, uint32_t time_s);
+
+static inline uint16_t failure_port(struct failure failure)
 {
-	return (uint32_t)(now_ns / MILLISECOND_NS);
+	return (uint16_t)failure.target;
 }
 
-/* Enough that a network's long window, which needs the most targets, leaves half the slots free. */
-static inline uint32_t evidence_buckets(uint32_t threshold)
+static inline uint32_t failure_age_s(struct failure failure, uint32_t now_s)
 {
-	return MAX(12, threshold * 6 / 5);
+	return (now_s - failure.time_s) % (1U << FAILURE_TIME_BITS);
 }
 
-bool evidence_is_live(struct failure failure, uint32_t now_ms);
+static inline bool failure_is_live(struct failure failure, uint32_t now_s)
+{
+	return failure_age_s(failure, now_s) < class_table[failure.class].life_s;
+}
 
-/* Returns by how much a score may have risen: 0 for a repeat. */
-uint32_t evidence_add(struct evidence evidence, struct failure failure);
+/*
+ * Returns whether the evidence has grown: not by a repeat within the hour. When it is full, the
+ * lightest failure gives way, so that filler cannot crowd out what matters.
+ */
+bool evidence_add(struct evidence *evidence, struct failure failure, uint32_t now_s);
 
-/* The target has answered after all. */
-void evidence_retract(struct evidence evidence, uint32_t target);
+/* NULL if @target has not failed. */
+struct failure *evidence_find(const struct evidence *evidence, uint32_t target);
+void evidence_remove(struct evidence *evidence, struct failure *failure);
+void evidence_remove_sender(struct evidence *evidence, uint8_t sender);
 
-/* With GRADE_NONE as @to, those failures are forgotten. */
-void evidence_regrade(struct evidence evidence, enum grade from, enum grade to);
+struct score evidence_weigh(const struct evidence *evidence, const struct weighing *weighing);
 
-struct score evidence_score(struct evidence evidence, struct excuses excuses, uint32_t now_ms);
-
-/* Whether it has so many plain failures that nothing passes for an account set-up. */
-bool evidence_is_telling(const struct tally *tally);
-
-void evidence_clear(struct evidence evidence);
-void evidence_copy(struct evidence to, struct evidence from);
+/* Of the failures whose class has a weight, without those of the sender @left_out, if any. */
+struct spread evidence_spread(const struct evidence *evidence, const uint64_t weights[CLASS_COUNT],
+                              int left_out, uint32_t now_s);

@@ -1,216 +1,142 @@
 #include "engine/flows.h"
 
-#include <errno.h>
-
-#include "base/table.h"
-
 /* For all shards together. */
 #define ENTRIES (256 * 1024)
-#define WAITS (64 * 1024)
-#define BRIEF_WAITS (8 * 1024)
 
-#define WAYS (CACHE_LINE_BYTES / sizeof(struct flow))
-#define MEMORY_S (DAY_NS / SECOND_NS)
+static const struct {
+	int64_t length_ns;
+	uint32_t capacity;
+} rings[WAIT_LENGTHS] = {
+	[WAIT_BRIEF] = { 100 * MILLISECOND_NS, 8 * 1024 },
+	[WAIT_NORMAL] = { ANSWER_WAIT_NS, 64 * 1024 },
+	[WAIT_LONG] = { 4 * SECOND_NS, 8 * 1024 },
+};
 
-int flows_init(struct flows *table, const struct hash_key *key, unsigned shards)
+int flows_init(struct flows *flows, const struct shared *shared)
 {
-	*table = (struct flows){
-		.key = *key,
-		.bucket_count = ENTRIES / shards / WAYS,
-		.normal = { ANSWER_WAIT_NS, 0, WAITS / shards },
-		.brief = { BRIEF_WAIT_NS, WAITS / shards, BRIEF_WAITS / shards },
-	};
-	table->entries = table_alloc(ENTRIES / shards, sizeof(*table->entries), &table->allocation);
-	table->waits =
-		calloc(table->normal.capacity + table->brief.capacity, sizeof(*table->waits));
-	table->source_bits = calloc(FLOW_SOURCE_BITS / 64, sizeof(*table->source_bits));
-	return table->entries && table->waits && table->source_bits ? 0 : -ENOMEM;
+	flows->shared = shared;
+	for (size_t i = 0; i < WAIT_LENGTHS; i++)
+		if (waits_init(&flows->waits[i], rings[i].capacity / shared->shards,
+		               rings[i].length_ns))
+			return -ENOMEM;
+	return table_init(&flows->table, ENTRIES / shared->shards, sizeof(struct flow));
 }
 
-void flows_free(struct flows *table)
+void flows_free(struct flows *flows)
 {
-	free(table->allocation);
-	free(table->waits);
-	free(table->source_bits);
-}
-
-static uint64_t hash_of(const struct flows *table, const struct probe *probe)
-{
-	const uint64_t *key = table->key.words;
-
-	return hash_words(
-		&table->key, hash_fold(probe->source.high ^ key[2], probe->source.low ^ key[3]),
-		hash_fold(probe->destination.high ^ key[3], probe->destination.low ^ key[2]),
-		(uint64_t)probe->protocol << 16 | probe->port);
-}
-
-static uint32_t seconds(int64_t time_ns)
-{
-	return (uint32_t)(time_ns / SECOND_NS);
-}
-
-static bool is_live(const struct flow *flow, uint32_t now_s)
-{
-	return flow->tag && (flow->waiting || now_s - flow->time_s < MEMORY_S);
-}
-
-static struct flow *bucket_of(const struct flows *table, uint64_t hash)
-{
-	return table->entries + hash_place(hash, table->bucket_count) * WAYS;
-}
-
-static struct flow *search(struct flow *bucket, uint64_t hash, uint32_t now_s)
-{
-	for (size_t way = 0; way < WAYS; way++)
-		if (bucket[way].tag == hash_tag(hash) && is_live(&bucket[way], now_s))
-			return &bucket[way];
-	return NULL;
-}
-
-void flows_prefetch(const struct flows *table, const struct probe *probe)
-{
-	__builtin_prefetch(bucket_of(table, hash_of(table, probe)), 1);
-}
-
-struct flow *flows_find(struct flows *table, const struct probe *probe, int64_t now_ns)
-{
-	uint64_t hash = hash_of(table, probe);
-
-	return search(bucket_of(table, hash), hash, seconds(now_ns));
+	table_free(&flows->table);
+	for (size_t i = 0; i < WAIT_LENGTHS; i++)
+		waits_free(&flows->waits[i]);
 }
 
 /* By what is lost with it: a verdict, what prevents a block, what prevents a report. */
-static uint64_t worth(const struct flow *flow, uint32_t now_s)
+static void keep(struct flows *flows, const struct flow *flow)
 {
-	uint64_t rank = 1;
+	uint32_t keep_s = 0;
 
-	if (!is_live(flow, now_s))
-		return 0;
 	if (flow->waiting)
-		rank = 4;
+		keep_s = 2 * DAY_S;
 	else if (flow->answered)
-		rank = flow->outward || !flow->asked ? 2 : 3;
-	return rank << 32 | flow->time_s;
+		keep_s = flow->asked && !flow->outward ? DAY_S : HOUR_S;
+	table_keep(&flows->table, flow, flows->shared->now_s + keep_s);
 }
 
-struct flow *flows_open(struct flows *table, const struct probe *probe, int64_t now_ns)
+struct flow *flows_add(struct flows *flows, uint64_t key)
 {
-	uint64_t hash = hash_of(table, probe);
-	uint32_t now_s = seconds(now_ns);
-	struct flow *bucket = bucket_of(table, hash), *flow = search(bucket, hash, now_s);
+	struct flow *flow = table_find(&flows->table, key);
 
-	if (flow)
-		return flow;
-	uint32_t bit = flows_source_bit(table, probe);
-
-	table->source_bits[bit / 64] |= UINT64_C(1) << bit % 64;
-	flow = bucket;
-	for (size_t way = 1; way < WAYS; way++)
-		if (worth(&bucket[way], now_s) < worth(flow, now_s))
-			flow = &bucket[way];
-	*flow = (struct flow){ .tag = hash_tag(hash), .time_s = now_s };
+	if (!flow)
+		flow = table_add(&flows->table, key, flows->shared->now_s);
+	*flow = (struct flow){ .time_s = flows->shared->now_s };
 	return flow;
 }
 
-/* In waits[], of the queue's oldest wait but @index. */
-static uint32_t place_of(const struct wait_queue *queue, uint32_t index)
+void flows_set_answered(struct flows *flows, struct flow *flow)
 {
-	uint32_t place = queue->first + index;
-
-	return queue->offset + (place < queue->capacity ? place : place - queue->capacity);
-}
-
-void flows_wait(struct flows *table, struct flow *flow, const struct probe *probe, bool brief,
-                int64_t now_ns)
-{
-	struct wait_queue *queue = brief && table->brief.count < table->brief.capacity
-	                                   ? &table->brief
-	                                   : &table->normal;
-
-	flow->waiting = true;
-	flow->wait = place_of(queue, queue->count++);
-	table->waits[flow->wait] = (struct wait){ *probe, now_ns, now_ns + queue->wait_ns };
-}
-
-const struct probe *flows_end_wait(struct flows *table, struct flow *flow)
-{
-	struct wait *wait = &table->waits[flow->wait];
-
+	if (flow->waiting)
+		flows_wait_of(flows, flow)->ended = true;
 	flow->waiting = false;
-	/* It keeps its place in the ring, where it is passed over. */
-	wait->due_ns = 0;
-	return &wait->probe;
+	flow->answered = true;
+	flow->time_s = flows->shared->now_s;
+	keep(flows, flow);
 }
 
-static bool has_ended(const struct wait *wait)
+struct wait *flows_wait(struct flows *flows, struct flow *flow, const struct probe *probe,
+                        enum wait_length length)
 {
-	return !wait->due_ns;
+	flow->length = waits_are_full(&flows->waits[length]) ? WAIT_NORMAL : length;
+	struct waits *waits = &flows->waits[flow->length];
+	struct wait *wait = waits_add(waits, probe, flows->shared->now_ns);
+
+	flow->place = wait - waits->ring;
+	flow->time_s = flows->shared->now_s;
+	flow->waiting = true;
+	keep(flows, flow);
+	return wait;
 }
 
-static void forget(struct flows *table, const struct wait_queue *queue,
-                   const struct prefix_set *prefixes)
+struct wait *flows_end_wait(struct flows *flows, struct flow *flow)
 {
-	for (uint32_t i = 0; i < queue->count; i++) {
-		const struct wait *wait = &table->waits[place_of(queue, i)];
+	struct wait *wait = flows_wait_of(flows, flow);
 
-		if (has_ended(wait) || !prefix_set_overlap(prefixes, probe_source(&wait->probe)))
-			continue;
-		struct flow *flow = flows_find(table, &wait->probe, wait->since_ns);
-
-		if (flow && flow->waiting)
-			flows_end_wait(table, flow);
-	}
+	wait->ended = true;
+	flow->waiting = false;
+	keep(flows, flow);
+	return wait;
 }
 
-void flows_forget(struct flows *table, const struct prefix_set *prefixes)
+const struct probe *flows_request(const struct flows *flows, const struct flow *flow, uint64_t key)
 {
-	forget(table, &table->normal, prefixes);
-	forget(table, &table->brief, prefixes);
+	const struct probe *probe = &flows_wait_of(flows, flow)->probe;
+
+	return flow->waiting || flows_key(flows, probe) == key ? probe : NULL;
 }
 
-const struct probe *flows_failed(const struct flows *table, const struct flow *flow,
-                                 const struct probe *request)
+/* NULL if @wait has ended. Or if its flow was overwritten, so that its answer may have been missed.
+ */
+static struct flow *flow_of(const struct flows *flows, const struct wait *wait)
 {
-	const struct probe *probe = &table->waits[flow->wait].probe;
+	struct flow *flow = wait->ended ? NULL : flows_find(flows, flows_key(flows, &wait->probe));
 
-	if (!flow->asked || flow->waiting || flow->answered)
-		return NULL;
-	return hash_of(table, probe) == hash_of(table, request) ? probe : NULL;
+	return flow && flow->waiting && flows_wait_of(flows, flow) == wait ? flow : NULL;
 }
 
-static int64_t due_ns(const struct flows *table, const struct wait_queue *queue)
+int64_t flows_next_due(const struct flows *flows)
 {
-	return queue->count ? table->waits[place_of(queue, 0)].due_ns : NEVER_NS;
+	int64_t due_ns = NEVER_NS;
+
+	for (size_t i = 0; i < WAIT_LENGTHS; i++)
+		due_ns = MIN(due_ns, waits_next_due(&flows->waits[i]));
+	return due_ns;
 }
 
-const struct wait *flows_take_silent(struct flows *table, int64_t heard_ns)
+const struct wait *flows_take_silent(struct flows *flows, int64_t heard_ns, int64_t *due_ns)
 {
-	while (table->normal.count || table->brief.count) {
-		struct wait_queue *queue =
-			due_ns(table, &table->brief) < due_ns(table, &table->normal)
-				? &table->brief
-				: &table->normal;
-		uint32_t place = place_of(queue, 0);
-		const struct wait *wait = &table->waits[place];
+	while ((*due_ns = flows_next_due(flows)) <= heard_ns && *due_ns != NEVER_NS) {
+		struct waits *waits = flows->waits;
 
-		if (wait->due_ns > heard_ns)
-			break;
-		queue->first = place_of(queue, 1) - queue->offset;
-		queue->count--;
-		if (has_ended(wait))
-			continue;
-		/* If the flow was overwritten, its answer may have been missed. */
-		struct flow *flow = flows_find(table, &wait->probe, wait->since_ns);
+		while (waits_next_due(waits) != *due_ns)
+			waits++;
+		struct flow *flow = flow_of(flows, waits_take(waits));
 
-		if (flow && flow->waiting && flow->wait == place) {
-			flow->waiting = false;
-			return wait;
-		}
+		if (flow)
+			return flows_end_wait(flows, flow);
 	}
 	return NULL;
 }
 
-int64_t flows_next_due(const struct flows *table)
+void flows_forget(struct flows *flows, const struct prefix_set *prefixes)
 {
-	return MIN(due_ns(table, &table->normal), due_ns(table, &table->brief));
+	for (const struct waits *waits = flows->waits; waits < flows->waits + WAIT_LENGTHS;
+	     waits++) {
+		for (uint32_t i = 0; i < waits->count; i++) {
+			const struct wait *wait = waits_at(waits, i);
+			struct flow *flow = prefix_set_overlap(prefixes, probe_source(&wait->probe))
+			                            ? flow_of(flows, wait)
+			                            : NULL;
+
+			if (flow)
+				flows_end_wait(flows, flow);
+		}
+	}
 }

@@ -1,98 +1,111 @@
 /*
  * A flow is a source's requests to one target, and whether the target answered them. Where the
  * kernel cannot tell at once that a probe has failed, the probe waits here. An answer is remembered
- * for a day, so that a target's outage does not count against those who used it.
+ * for a day, which is rule 1: a target's outage does not count against those who used it.
  */
 #pragma once
 
-#include "base/hash.h"
-#include "base/prefix_set.h"
-#include "base/units.h"
-#include "packet/probe.h"
+#include "engine/engine.h"
+#include "engine/shared.h"
+#include "engine/table.h"
+#include "engine/waits.h"
 
-/* Long enough for a SYN's first retransmission, or for a neighbour to be resolved. */
-#define ANSWER_WAIT_NS (2 * SECOND_NS)
-
-/* For what only this host's own stack can answer, which it does at once. */
-#define BRIEF_WAIT_NS (100 * MILLISECOND_NS)
-
-#define FLOW_SOURCE_BITS (256 * 1024)
+enum wait_length {
+	WAIT_BRIEF,  /* for what only this host's own stack can answer, which it does at once */
+	WAIT_NORMAL, /* ANSWER_WAIT_NS */
+	WAIT_LONG,   /* for the repeat of a cloaked SYN, which some stacks send after 3 s */
+	WAIT_LENGTHS
+};
 
 struct flow {
-	uint32_t tag;
 	uint32_t time_s;
-	uint32_t wait;        /* the place of its latest probe in waits[] */
-	uint16_t client_port; /* of that probe */
+	uint32_t place : 24, length : 8; /* of its latest wait */
+	uint16_t client_port;            /* of its latest request */
 	bool asked : 1, waiting : 1, answered : 1;
-	bool outward : 1;
-};
-
-struct wait {
-	struct probe probe;
-	int64_t since_ns, due_ns;
-};
-
-/* A ring of waits that all last equally long, oldest first, in a part of waits[]. */
-struct wait_queue {
-	int64_t wait_ns;
-	uint32_t offset, capacity;
-	uint32_t first, count;
+	bool cancels : 1; /* its answer cancels a failure: a stack has asked, from elsewhere */
+	bool outward : 1, on_link : 1;
 };
 
 struct flows {
-	struct hash_key key;
-	struct flow *entries;
-	uint32_t bucket_count;
-	uint64_t *source_bits; /* a hashed bit for each source that has ever had a flow */
-	struct wait *waits;
-	struct wait_queue normal, brief;
-	void *allocation;
+	const struct shared *shared;
+	struct table table;
+	struct waits waits[WAIT_LENGTHS];
 };
 
-/* Takes one of @shards equal parts of the memory. Fails with -ENOMEM. */
-int flows_init(struct flows *table, const struct hash_key *key, unsigned shards);
-void flows_free(struct flows *table);
+/* @flows must be zeroed. Fails with -ENOMEM; flows_free() is due either way. */
+int flows_init(struct flows *flows, const struct shared *shared);
+void flows_free(struct flows *flows);
 
-static inline uint32_t flows_source_bit(const struct flows *table, const struct probe *probe)
+static inline uint64_t flows_hash(const struct flows *flows, struct addr client, struct addr server,
+                                  uint8_t protocol, uint16_t port)
 {
-	const uint64_t *key = table->key.words;
+	const struct hash_key *key = &flows->shared->key;
 
-	return hash_fold(probe->source.high ^ key[0], probe->source.low ^ key[1]) %
-	       FLOW_SOURCE_BITS;
+	return hash_words(key, hash_fold(client.high ^ key->words[2], client.low ^ key->words[3]),
+	                  hash_fold(server.high ^ key->words[3], server.low ^ key->words[2]),
+	                  (uint64_t)protocol << 16 | port);
 }
 
-/* False only if @probe's source has no flow. It spares a flood the trip to the large table. */
-static inline bool flows_may_have(const struct flows *table, const struct probe *probe)
+/* The key of the flow in which @probe is a request, and of that in which it is a reply. */
+static inline uint64_t flows_key(const struct flows *flows, const struct probe *probe)
 {
-	uint32_t bit = flows_source_bit(table, probe);
-
-	return table->source_bits[bit / 64] >> bit % 64 & 1;
+	return flows_hash(flows, probe->source, probe->destination, probe->protocol, probe->port);
 }
 
-/* Starts the memory access that the next two will need. */
-void flows_prefetch(const struct flows *table, const struct probe *probe);
+static inline uint64_t flows_reply_key(const struct flows *flows, const struct probe *probe)
+{
+	return flows_hash(flows, probe->destination, probe->source, probe->protocol,
+	                  probe->source_port);
+}
 
-/* The flow in which @probe's source is the client, or NULL. */
-struct flow *flows_find(struct flows *table, const struct probe *probe, int64_t now_ns);
+/* NULL if there is none. */
+static inline struct flow *flows_find(const struct flows *flows, uint64_t key)
+{
+	struct flow *flow = table_find(&flows->table, key);
 
-/* The same, made where there is none. This may move or overwrite any other. */
-struct flow *flows_open(struct flows *table, const struct probe *probe, int64_t now_ns);
+	return flow && (flow->waiting || flows->shared->now_s - flow->time_s < DAY_S) ? flow : NULL;
+}
 
-/* Lets @probe wait in @flow. The normal queue takes any overflow, and must not be full. */
-void flows_wait(struct flows *table, struct flow *flow, const struct probe *probe, bool brief,
-                int64_t now_ns);
+/* A blank flow, for a @key that has none. It may overwrite any other. */
+struct flow *flows_add(struct flows *flows, uint64_t key);
 
-/* Ends the wait in @flow, and returns its probe, which holds until the next wait begins. */
-const struct probe *flows_end_wait(struct flows *table, struct flow *flow);
+/* Ends its wait, if it has one. */
+void flows_set_answered(struct flows *flows, struct flow *flow);
+
+/* Whether half of the room for waits is taken; or all of it. */
+static inline bool flows_are_crowded(const struct flows *flows)
+{
+	return flows->waits[WAIT_NORMAL].count >= flows->waits[WAIT_NORMAL].capacity / 2;
+}
+
+static inline bool flows_are_full(const struct flows *flows)
+{
+	return waits_are_full(&flows->waits[WAIT_NORMAL]);
+}
+
+/* Lets @probe wait in @flow. The flows must not be full: a normal wait takes any overflow. */
+struct wait *flows_wait(struct flows *flows, struct flow *flow, const struct probe *probe,
+                        enum wait_length length);
+
+/* The wait of a flow that is waiting. */
+static inline struct wait *flows_wait_of(const struct flows *flows, const struct flow *flow)
+{
+	return &flows->waits[flow->length].ring[flow->place];
+}
+
+/* Ends that wait, which stays as it is until the next begins. */
+struct wait *flows_end_wait(struct flows *flows, struct flow *flow);
+
+/* The latest request that waited in @flow, which has @key, if it is still known; or NULL. */
+const struct probe *flows_request(const struct flows *flows, const struct flow *flow, uint64_t key);
+
+/*
+ * Ends the first wait that met with silence until @heard_ns, and sets *@due_ns to when it ran out.
+ * NULL if there is none.
+ */
+const struct wait *flows_take_silent(struct flows *flows, int64_t heard_ns, int64_t *due_ns);
+
+int64_t flows_next_due(const struct flows *flows);
 
 /* Ends, as neither failed nor answered, the waits of the sources within @prefixes. */
-void flows_forget(struct flows *table, const struct prefix_set *prefixes);
-
-/* The probe of @request's that met with silence, if the ring still has it; or NULL. */
-const struct probe *flows_failed(const struct flows *table, const struct flow *flow,
-                                 const struct probe *request);
-
-/* Ends the first wait that ran out by @heard_ns and met with silence. NULL if there is none. */
-const struct wait *flows_take_silent(struct flows *table, int64_t heard_ns);
-
-int64_t flows_next_due(const struct flows *table);
+void flows_forget(struct flows *flows, const struct prefix_set *prefixes);

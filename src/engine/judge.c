@@ -1,535 +1,426 @@
 #include "engine/judge.h"
 
-#include <errno.h>
+#include "engine/worms.h"
 
 /* For all shards together. */
-#define NEW_SOURCE_ENTRIES (256 * 1024)
-#define SUCCESS_ENTRIES (16 * 1024)
-#define OPEN_TARGET_ENTRIES 2048
-#define WORM_ENTRIES 2048
-#define SOURCE_TABLE_BYTES (20 << 20)
-#define NETWORK_TABLE_BYTES (2 << 20)
+#define FIRST_FAILURES (256 * 1024)
+#define SOURCE_BYTES (20 << 20)
+#define NETWORK_BYTES (6 << 20)
+#define WORM_BYTES (2 << 20)
 
 /* Shorter than the shortest block, so that a scan which outlasts its block gets the next. */
 #define REMINDER_GAP_NS (500 * MILLISECOND_NS)
 
-/* A client tries a service's ports together, or nearly so. */
-#define SUCCESS_WAIT_NS SECOND_NS
+struct first_failure {
+	struct failure failure; /* of CLASS_NONE if the source has only been seen */
+	int64_t came_ns;
+};
 
-/* A person who goes on to another account takes longer than this, and a scanner does not. */
-#define SETUP_PAUSE_S 60
-
-#define FTP_PORT 21
-
-/* In thresholds: the most failures that successes excuse. The evidence has room for no more. */
-#define MOST_EXCUSED 4
-
-/* The scope of a worm's record. Any value will do that no network is likely to have. */
-#define SCOPE_EVERYWHERE(port) (UINT64_C(0x9e3779b97f4a0000) | (port))
-
-int judge_init(struct judge *judge, struct engine_shared *shared, unsigned shards)
+int judge_init(struct judge *judge, struct shared *shared)
 {
 	judge->shared = shared;
-	judge->sources = (struct tracker){ shared, SOURCE_TABLE_BYTES / shards, 1 };
-	judge->spread.networks =
-		(struct tracker){ shared, NETWORK_TABLE_BYTES / shards, SPREAD_FACTOR };
-	if (new_sources_init(&judge->new_sources, NEW_SOURCE_ENTRIES / shards) ||
-	    successes_init(&judge->successes, SUCCESS_ENTRIES / shards) ||
-	    open_targets_init(&shared->open_targets, &shared->key, OPEN_TARGET_ENTRIES / shards) ||
-	    worms_init(&judge->worms, WORM_ENTRIES / shards) ||
-	    suspects_init(&judge->suspects, shared, &judge->successes, shards))
+	judge->sources = (struct records){ shared, &judge->answers, SOURCE_BYTES };
+	judge->worms = (struct records){ shared, &judge->answers, WORM_BYTES };
+	judge->networks.records =
+		(struct records){ shared, &judge->answers, NETWORK_BYTES, .of_networks = true };
+	judge->suspects = (struct suspects){ shared, &judge->answers, &judge->networks };
+	if (table_init(&judge->first_failures, FIRST_FAILURES / shared->shards,
+	               sizeof(struct first_failure)) ||
+	    records_resize(&judge->worms, WORM_NETWORKS) || answers_init(&judge->answers, shared))
 		return -ENOMEM;
-	return judge_set_threshold(judge, judge->shared->threshold);
+	return suspects_init(&judge->suspects);
 }
 
 void judge_free(struct judge *judge)
 {
-	new_sources_free(&judge->new_sources);
-	successes_free(&judge->successes);
+	table_free(&judge->first_failures);
+	records_free(&judge->sources);
+	records_free(&judge->worms);
+	records_free(&judge->networks.records);
+	answers_free(&judge->answers);
 	suspects_free(&judge->suspects);
-	worms_free(&judge->worms);
-	open_targets_free(&judge->shared->open_targets);
-	records_free(&judge->sources.table);
-	records_free(&judge->spread.networks.table);
 }
 
-int judge_set_threshold(struct judge *judge, uint32_t threshold)
+int judge_resize(struct judge *judge, const struct zone_rules zones[MAX_ZONES + 1])
 {
-	uint32_t highest = threshold;
+	uint32_t threshold = 0, failures = 0;
 
-	for (size_t zone = 0; zone < ARRAY_SIZE(judge->shared->zones); zone++)
-		highest = MAX(highest, judge->shared->zones[zone].threshold);
-	if (tracker_resize(&judge->sources, highest) ||
-	    tracker_resize(&judge->spread.networks, highest))
+	for (const struct zone_rules *zone = zones; zone <= zones + MAX_ZONES; zone++) {
+		const struct limits *limits = &zone->limits;
+
+		threshold = MAX(threshold, limits->threshold);
+		failures = MAX(failures, limits->report.failures[CLASS_STRAY]);
+		failures = MAX(failures, DAY_FACTOR * limits->block.failures[CLASS_ORDINARY]);
+	}
+	if (records_resize(&judge->sources, failures + MOST_ANSWERS))
 		return -ENOMEM;
-	judge->shared->threshold = threshold;
-	return 0;
+	return networks_resize(&judge->networks, threshold);
 }
 
+/* Failures add up within one scope, so that is part of the key. */
 static uint64_t hash_of(const struct judge *judge, const struct probe *probe)
 {
-	return tracker_hash(&judge->sources, probe_source(probe), probe->scope);
-}
-
-static uint32_t target_of(const struct judge *judge, const struct probe *probe)
-{
-	uint64_t hash =
-		hash_words(&judge->shared->key, probe->destination.high, probe->destination.low,
-	                   (uint64_t)probe->protocol << 16 | probe->port);
-
-	return hash >> (64 - FAILURE_TARGET_BITS);
-}
-
-static uint16_t sender_of(const struct judge *judge, const struct probe *probe)
-{
-	return addr_is_v4(probe->source)
-	               ? 0
-	               : hash_words(&judge->shared->key, 0, probe->source.low, 0) >>
-	                         (64 - SENDER_BITS);
-}
-
-static uint16_t host_of(const struct judge *judge, const struct probe *probe)
-{
-	uint16_t hash =
-		hash_words(&judge->shared->key, probe->destination.high, probe->destination.low, 0);
-
-	return MAX(hash, 1);
-}
-
-static struct reached *reached_by(struct judge *judge, const struct record *record)
-{
-	return successes_find(&judge->successes,
-	                      successes_hash(&judge->shared->key, record->source, record->outward),
-	                      judge->shared->now_ns);
-}
-
-static struct excuses excuses_for(struct judge *judge, const struct record *record)
-{
-	const struct reached *reached = reached_by(judge, record);
-	enum service service = patterns_setup_service(&record->patterns);
-	uint32_t most = MOST_EXCUSED * zone_threshold(judge->shared, record->zone);
-	struct excuses excuses = { .sets_up = service != SERVICE_NONE };
-
-	if (!reached)
-		return excuses;
-	excuses.excused_hosts = MIN(reached_excused_hosts(reached), most);
-	excuses.claimed_hosts = reached_claimed_hosts(reached);
-	excuses.ports_reached = MIN(reached_service_ports(reached), most);
-	excuses.found_service = excuses.sets_up && reached_has_service(reached, service);
-	return excuses;
-}
-
-/* It ends with age, or with the next one after a success or a pause. Its failures stay as judged.
- */
-static void end_setup_if_over(struct judge *judge, struct record *record, const struct probe *probe,
-                              uint32_t now_s)
-{
-	enum service service = patterns_setup_service(&record->patterns);
-	enum service next = probe->kind == KIND_SYN ? service_of(probe->port) : SERVICE_NONE;
-	uint32_t idle_s = now_s - record->patterns.setup.time_s;
-	bool is_old = idle_s >= PATTERN_MEMORY_S;
-
-	if (!service || (!is_old && (next <= SERVICE_WEB || next == service)))
-		return;
-	struct score score = tracker_score(&judge->sources, record);
-	enum grade settled = evidence_is_telling(&score.day)            ? GRADE_FAILURE
-	                     : excuses_for(judge, record).found_service ? GRADE_NONE
-	                                                                : GRADE_UNSURE;
-
-	if (settled != GRADE_NONE && idle_s < SETUP_PAUSE_S)
-		return;
-	evidence_regrade(records_evidence(&judge->sources.table, record), GRADE_SETUP, settled);
-	patterns_end_setup(&record->patterns);
-}
-
-/* What @grade becomes in the light of what the source has done before. */
-static enum grade regrade(struct judge *judge, struct record *record, const struct probe *probe,
-                          enum grade grade)
-{
-	uint32_t now_s = judge->shared->now_ns / SECOND_NS;
-
-	end_setup_if_over(judge, record, probe, now_s);
-	grade = patterns_grade(&record->patterns, probe, host_of(judge, probe), grade, now_s);
-	if (grade != GRADE_FAILURE && grade != GRADE_SETUP)
-		return grade;
-	if (probe_has_scanners_mark(probe))
-		return GRADE_FAILURE;
-	struct reached *reached = reached_by(judge, record);
-
-	/* Passive FTP, where a firewall drops the data ports. */
-	if (reached && probe->kind == KIND_SYN && probe->port >= FIRST_CLIENT_PORT &&
-	    reached_has_port(reached, FTP_PORT))
-		return GRADE_DATAGRAM;
-	bool known = reached && reached_note_failure(reached, probe->port);
-
-	return known && grade == GRADE_FAILURE ? GRADE_KNOWN_PORT : grade;
-}
-
-/* Its further failures get no benefit of the doubt, which also keeps a long scan cheap. */
-static bool is_known_scanner(const struct record *record, const struct probe *probe)
-{
-	return record->had_enough && (record->reported.length < ADDR_BITS ||
-	                              addr_equal(record->reported.addr, probe->source));
-}
-
-/* Sets record->named. Returns false if that must wait for another failure. */
-static bool choose_name(struct judge *judge, struct record *record)
-{
-	if (!senders_name(&record->senders, record->source, tracker_needed(&judge->sources, record),
-	                  &record->named))
-		return false;
-	/* A second scan from elsewhere in the /64 shows that the scanner has all of it. */
-	if (record->had_enough && !prefix_equal(record->named, record->reported))
-		record->named = record->source;
-	return true;
-}
-
-static void report(struct judge *judge, struct record *record, const struct score *score,
-                   bool blockable)
-{
-	tracker_start_scan(&judge->sources, record, score);
-	open_targets_watch(&judge->shared->open_targets, record->source, record->outward,
-	                   judge->shared->now_ns);
-	tracker_emit(&judge->sources, record, VERDICT_SCAN, blockable);
-}
-
-/* Gives the verdict, if any, that the evidence calls for after @probe. */
-static void check_threshold(struct judge *judge, struct record *record, const struct probe *probe)
-{
-	struct tracker *tracker = &judge->sources;
-	uint32_t needed = tracker_needed(tracker, record);
-	int64_t now_ns = judge->shared->now_ns;
-
-	if (record->bound < needed)
-		return;
-	record->excuses = excuses_for(judge, record);
-	struct score score = tracker_score(tracker, record);
-	bool counting = record->stage == STAGE_COUNTING;
-	bool enough = score.block_weight >= needed, blockable = enough && !probe->outward;
-
-	record->bound = counting ? score.most_weight : score.most_block_weight;
-	if (!enough && (!counting || score.weight < needed))
-		return;
-	if (!enough && record->excuses.sets_up && !record->excuses.found_service) {
-		if (!record->awaits_success)
-			records_schedule(&tracker->table, record, now_ns + SUCCESS_WAIT_NS);
-		record->awaits_success = true;
-		return;
-	}
-	if (!enough && record->senders.was_restarted)
-		record->named = record->source;
-	else if (!choose_name(judge, record))
-		return;
-
-	if (counting) {
-		spread_discount(&judge->spread, probe);
-		report(judge, record, &score, blockable);
-	} else if (!prefix_equal(record->named, record->reported)) {
-		tracker_emit(tracker, record, VERDICT_SCAN, blockable);
-	} else if (blockable &&
-	           (!record->blockable || now_ns - record->verdict_ns >= REMINDER_GAP_NS)) {
-		tracker_emit(tracker, record, VERDICT_GOES_ON, true);
-	}
-	if (enough) {
-		evidence_clear(records_evidence(&tracker->table, record));
-		record->senders = (struct senders){ 0 };
-		record->bound = 0;
-		record->had_enough = true;
-	}
-}
-
-/* An account set-up that has found nothing is reported after all. */
-static void end_wait_for_success(struct judge *judge, struct record *record)
-{
-	record->awaits_success = false;
-	record->excuses = excuses_for(judge, record);
-	struct score score = tracker_score(&judge->sources, record);
-
-	if (score.weight >= tracker_needed(&judge->sources, record))
-		report(judge, record, &score, false);
-}
-
-/* Returns whether the failure is new. */
-static bool add_failure(struct judge *judge, struct record *record, const struct probe *probe,
-                        struct failure failure)
-{
-	uint32_t weight = tracker_add_failure(&judge->sources, record, probe, failure);
-
-	if (weight)
-		senders_note(&record->senders, probe->source, failure, weight);
-	if (weight && failure.grade == GRADE_KNOWN_PORT)
-		reached_count_failure(reached_by(judge, record), probe->port);
-	return weight;
-}
-
-/* Moves a source from new_sources to a record of its own, with what is known of its first probe. */
-static struct record *promote(struct judge *judge, const struct probe *probe,
-                              struct new_source *new_source)
-{
-	struct record *record = tracker_add(&judge->sources, probe_source(probe), probe);
-	struct failure failure = new_source->failure;
-	uint32_t age_ms = evidence_time(judge->shared->now_ns) - failure.time_ms;
-	struct probe first = *probe;
-
-	first.port = new_source->port;
-	if (new_source->sender != sender_of(judge, probe))
-		first.source.low = ~probe->source.low;
-	bool same_host = target_of(judge, &first) == failure.target;
-
-	if (same_host)
-		failure.grade = regrade(judge, record, &first, failure.grade);
-	record->first_ns -= age_ms * MILLISECOND_NS;
-	add_failure(judge, record, &first, failure);
-	suspects_note_first(
-		&judge->suspects,
-		&(struct suspect_failure){ &first, failure, new_source->sender, 1, record });
-	if (!same_host)
-		record->sample_count = 0;
-	new_source->tag = 0;
-	open_targets_watch(&judge->shared->open_targets, record->source, record->outward,
-	                   judge->shared->now_ns);
-	return record;
-}
-
-static bool may_be_worm(const struct judge *judge, const struct probe *probe)
-{
-	if (probe->kind != KIND_SYN || probe->scope == SCOPE_SELF)
-		return false;
-	return ports_has(&judge->suspects.traps, probe->port) ||
-	       (probe->port < FIRST_CLIENT_PORT && !is_peer_to_peer_port(probe->port));
-}
-
-/* A mail server or a crawler fails in many networks too, but among its successes. */
-static bool mostly_fails(struct judge *judge, const struct record *record, uint16_t port)
-{
-	const struct reached *reached = reached_by(judge, record);
-
-	return !reached || reached_hosts(reached, port) < WORM_NETWORKS / 4;
-}
-
-/* Counts @probe's network once for its port. The last few before a report are its samples. */
-static void note_network(struct judge *judge, const struct probe *probe, struct failure failure)
-{
-	struct tracker *tracker = &judge->sources;
-	struct probe everywhere = *probe;
-
-	everywhere.scope = SCOPE_EVERYWHERE(probe->port);
-	uint64_t hash = hash_of(judge, &everywhere);
-	struct worm *worm = worms_add(&judge->worms, hash, (uint32_t)hash_of(judge, probe),
-	                              judge->shared->now_ns);
-
-	if (worm->networks <= WORM_NETWORKS - VERDICT_SAMPLES)
-		return;
-	struct record *record = tracker_find(tracker, probe_source(probe), hash);
-
-	if (!record && worm->reported) {
-		worm->networks = 0;
-		return;
-	}
-	if (!record)
-		record = tracker_add(tracker, probe_source(probe), &everywhere);
-	tracker_add_failure(tracker, record, &everywhere, failure);
-	if (worm->networks < WORM_NETWORKS || record->stage != STAGE_COUNTING)
-		return;
-	worm->reported = mostly_fails(judge, record, probe->port);
-	if (worm->reported) {
-		tracker_date_scan(tracker, record, worm->networks,
-		                  judge->shared->now_ns - worm->began_ns);
-		tracker_emit(tracker, record, VERDICT_SCAN, false);
-	} else {
-		worm->networks = 0;
-		records_remove(&tracker->table, record);
-	}
-}
-
-/* Returns the source's new record if this is its second target, and else NULL. */
-static struct record *note_new_source(struct judge *judge, const struct probe *probe, uint64_t hash,
-                                      struct failure failure)
-{
-	bool known;
-	struct new_source *new_source = new_sources_enter(&judge->new_sources, hash, &known);
-	bool held = known && evidence_is_live(new_source->failure, failure.time_ms);
-
-	if (held && new_source->failure.target != failure.target)
-		return promote(judge, probe, new_source);
-	/* A trace to a silent port goes on with ever more hops left. */
-	bool traces = probe->ttl && probe->ttl <= (held && new_source->traces ? TRACE_LAST_TTL
-	                                                                      : TRACE_ARRIVAL_TTL);
-
-	if (!held || new_source->failure.grade <= failure.grade)
-		*new_source = (struct new_source){ new_source->tag, failure, probe->port,
-			                           sender_of(judge, probe), traces };
-	if (!held)
-		spread_add_first(&judge->spread, probe, failure);
-	if (!held && may_be_worm(judge, probe))
-		note_network(judge, probe, failure);
-	if (!traces)
-		suspects_judge(&judge->suspects,
-		               &(struct suspect_failure){ probe, failure, .packets = 1 + held });
-	return NULL;
+	return shared_hash(judge->shared, probe_source(probe), probe->scope);
 }
 
 void judge_prefetch(const struct judge *judge, const struct probe *probe)
 {
 	uint64_t hash = hash_of(judge, probe);
 
-	records_prefetch(&judge->sources.table, hash);
-	new_sources_prefetch(&judge->new_sources, hash);
+	table_prefetch(&judge->sources.table, hash);
+	table_prefetch(&judge->first_failures, hash);
 }
 
-void judge_prefetch_whole(const struct judge *judge, const struct probe *probe)
+void judge_prefetch_rest(const struct judge *judge, const struct probe *probe)
 {
-	uint64_t hash = hash_of(judge, probe);
-
-	new_sources_prefetch(&judge->new_sources, hash);
+	table_prefetch(&judge->networks.records.table, networks_hash(&judge->networks, probe));
 	suspects_prefetch(&judge->suspects, probe);
-	records_prefetch_whole(&judge->sources.table, hash);
 }
 
-/* One source may have any number of these, and they must not make its network seem to scan. */
-static bool is_excusable(const struct record *record, enum grade grade)
+/* Gives a source that fails at a second target its record, with what is known of the first. */
+static struct record *promote(struct judge *judge, const struct failed_probe *failed, uint64_t hash,
+                              const struct first_failure *first)
 {
-	return grade == GRADE_KNOWN_PORT ||
-	       (grade == GRADE_SETUP && patterns_setup_service(&record->patterns));
+	struct record *record =
+		records_add(&judge->sources, probe_source(failed->probe), hash, failed);
+	struct answer_list *answers = answers_of(&judge->answers, record->source, record->outward);
+	struct probe earlier = *failed->probe;
+
+	earlier.port = failure_port(first->failure);
+	if (failure_of(&judge->shared->key, &earlier, CLASS_NONE, 0).target ==
+	    first->failure.target)
+		record->samples[record->sample_count++] = target_of(&earlier);
+	record->first_ns = first->came_ns;
+	record->probes = 1;
+	evidence_add(&record->evidence, first->failure, judge->shared->now_s);
+	table_remove(&judge->first_failures, first);
+	if (answers)
+		answers_watch(&judge->answers, answers);
+	return record;
 }
 
-/* In a shared /64, what one address has done is no ground for blocking the next. */
-static void spare_neighbour(struct judge *judge, struct record *record, const struct probe *probe,
-                            struct failure failure)
+/*
+ * For a source without a record: keeps the failure if it is at the source's only target, and sets
+ * *@is_new. At a second target it returns a new record instead.
+ */
+static struct record *add_first_failure(struct judge *judge, const struct failed_probe *failed,
+                                        uint64_t hash, bool *is_new)
 {
-	bool has_blamed = record->had_enough && record->reported.length == ADDR_BITS;
+	uint32_t now_s = judge->shared->now_s;
+	struct first_failure *first = table_find(&judge->first_failures, hash);
 
-	if (!senders_restart(&record->senders, probe->source, failure,
-	                     has_blamed ? &record->reported.addr : NULL))
+	*is_new = !first || !failure_is_live(first->failure, now_s);
+	if (!*is_new && first->failure.target != failed->failure.target)
+		return promote(judge, failed, hash, first);
+	if (first)
+		table_keep(&judge->first_failures, first, now_s);
+	else
+		first = table_add(&judge->first_failures, hash, now_s);
+	if (*is_new || first->failure.class <= failed->failure.class)
+		*first = (struct first_failure){ failed->failure, failed->came_ns };
+	return NULL;
+}
+
+static struct weighing weighing_of(const struct judge *judge, const struct record *record)
+{
+	const struct shared *shared = judge->shared;
+	const struct answer_list *answers =
+		answers_of(&judge->answers, record->source, record->outward);
+
+	return (struct weighing){
+		.limits = &shared->zones[record->zone].limits,
+		.now_s = shared->now_s,
+		.answers = answers_count(answers, shared->now_s),
+		.local = record->local,
+		.outward = record->outward,
+		.sender = ANY_SENDER,
+	};
+}
+
+struct accusation {
+	struct prefix named;
+	bool blockable;
+};
+
+/*
+ * One scanner may own an IPv6 /64, or many customers of a hosting company may share it. So an
+ * address is blocked only for its own failures, and the /64 only if no address has most of them.
+ */
+static struct accusation accuse_in_64(const struct record *record, const struct probe *probe,
+                                      uint8_t sender, struct weighing weighing,
+                                      const struct score *score)
+{
+	struct prefix address = prefix_of(probe->source, ADDR_BITS);
+
+	weighing.sender = sender;
+	struct score own = evidence_weigh(&record->evidence, &weighing);
+
+	if (own.block >= WEIGHT_ENOUGH) {
+		/* A second scan from elsewhere in the /64 shows that the scanner has all of it. */
+		bool has_moved = record->blockable && !prefix_equal(record->named, address);
+
+		return (struct accusation){ has_moved ? record->source : address, true };
+	}
+	if (score->block >= WEIGHT_ENOUGH &&
+	    evidence_spread(&record->evidence, weighing.limits->block.weights, ANY_SENDER,
+	                    weighing.now_s)
+	            .is_even)
+		return (struct accusation){ record->source, true };
+	return (struct accusation){ 2 * own.report > score->report ? address : record->source };
+}
+
+static void report(struct judge *judge, struct record *record, const struct probe *probe,
+                   enum verdict_type type, struct accusation accusation)
+{
+	record->named = accusation.named;
+	records_emit(&judge->sources, record, type, accusation.blockable);
+	if (!record->outward)
+		suspects_note_scanner(&judge->suspects, probe, record->named);
+}
+
+/* Gives the verdict, if any, that the evidence calls for after a new @failure. */
+static void weigh(struct judge *judge, struct record *record, const struct probe *probe,
+                  struct failure failure)
+{
+	bool reported = record->stage == STAGE_REPORTED;
+	struct weighing weighing = weighing_of(judge, record);
+	struct score score = evidence_weigh(&record->evidence, &weighing);
+	struct accusation accusation = { record->source, score.block >= WEIGHT_ENOUGH };
+
+	if (!accusation.blockable && (reported || score.report < WEIGHT_ENOUGH))
 		return;
-	for (enum grade grade = GRADE_UNSURE + 1; grade < GRADE_COUNT; grade++)
-		evidence_regrade(records_evidence(&judge->sources.table, record), grade,
-		                 GRADE_UNSURE);
-	record->patterns = (struct patterns){ 0 };
+	if (record->source.length < ADDR_BITS)
+		accusation = accuse_in_64(record, probe, failure.sender, weighing, &score);
+
+	if (!reported) {
+		bool is_quick = MAX(score.hour.report, score.hour.block) >= WEIGHT_ENOUGH;
+
+		records_start_scan(&judge->sources, record, is_quick ? &score.hour : &score.day);
+		networks_discount(&judge->networks, probe);
+		report(judge, record, probe, VERDICT_SCAN, accusation);
+	} else if (!accusation.blockable) {
+		return;
+	} else if (!prefix_equal(accusation.named, record->named)) {
+		report(judge, record, probe, VERDICT_SCAN, accusation);
+	} else if (!record->blockable ||
+	           judge->shared->now_ns - record->verdict_ns >= REMINDER_GAP_NS) {
+		report(judge, record, probe, VERDICT_GOES_ON, accusation);
+	}
+	/* The next block takes as much evidence again. */
+	if (accusation.blockable)
+		record->evidence.count = 0;
 }
 
-void judge_failure(struct judge *judge, const struct probe *probe, enum grade grade)
+/* Rule 2, for networks and suspects: whether the source has as many answers as failures. */
+static bool is_cancelled(const struct judge *judge, const struct probe *probe,
+                         enum failure_class class, const struct record *record)
+{
+	uint32_t failures = record ? 0 : 1;
+	uint32_t answers = answers_count(answers_of(&judge->answers, probe_source(probe), false),
+	                                 judge->shared->now_s);
+
+	if (!answers || !class_table[class].cancellable)
+		return false;
+	if (record)
+		EVIDENCE_FOR_EACH(failure, &record->evidence)
+			failures += class_table[failure->class].cancellable;
+	return failures <= answers;
+}
+
+/* What a failure of a source that is no scanner says beyond that source's own evidence. */
+static void pass_on(struct judge *judge, const struct failed_probe *failed,
+                    const struct record *record, bool is_new)
+{
+	struct shared *shared = judge->shared;
+	const struct probe *probe = failed->probe;
+
+	/* Many clients make an outage of the uplink look like a flood, or like a spread scan. */
+	if (!probe->outward) {
+		bool came_back =
+			flood_note(&shared->flood, shared_hash(shared, probe_source(probe), 0),
+		                   shared->now_ns);
+
+		/* In a flood, no further table is touched for a stranger. */
+		if (!record && !came_back && flood_since(&shared->flood, shared->now_ns)) {
+			shared->counters.of[COUNTER_suspects_withheld] +=
+				suspects_sign_of(shared, probe) != SUSPECT_NONE;
+			return;
+		}
+		bool cancelled = is_cancelled(judge, probe, failed->failure.class, record);
+
+		suspects_judge(&judge->suspects, failed, record, cancelled);
+		if (is_new && !cancelled)
+			networks_add(&judge->networks, failed);
+	}
+	if (is_new)
+		worms_add(&judge->worms, failed);
+}
+
+void judge_failure(struct judge *judge, const struct probe *probe, enum failure_class class,
+                   int64_t came_ns)
+{
+	const struct shared *shared = judge->shared;
+	struct failed_probe failed = { probe,
+		                       failure_of(&shared->key, probe, class, came_ns / SECOND_NS),
+		                       came_ns };
+	uint64_t hash = hash_of(judge, probe);
+	struct record *record = records_find(&judge->sources, probe_source(probe), hash);
+	bool is_new = false;
+
+	if (!record)
+		record = add_first_failure(judge, &failed, hash, &is_new);
+	if (record) {
+		record->last_ns = MAX(record->last_ns, came_ns);
+		is_new = evidence_add(&record->evidence, failed.failure, shared->now_s);
+	}
+	if (record && is_new) {
+		records_note(&judge->sources, record, &failed);
+		weigh(judge, record, probe, failed.failure);
+	}
+	if (class >= CLASS_PEER && (!record || record->stage == STAGE_COUNTING))
+		pass_on(judge, &failed, record, is_new);
+}
+
+void judge_answer(struct judge *judge, const struct probe *request, unsigned uses)
+{
+	suspects_note_answer(&judge->suspects, request,
+	                     answers_add(&judge->answers, request, uses));
+}
+
+/* Where the failure of @probe's target is kept, or NULL. Sets *@record if it is in one. */
+static struct failure *find_failure(struct judge *judge, const struct probe *probe,
+                                    struct record **record)
 {
 	uint64_t hash = hash_of(judge, probe);
-	struct record *record = tracker_find(&judge->sources, probe_source(probe), hash);
-	struct failure failure = { target_of(judge, probe), grade,
-		                   evidence_time(judge->shared->now_ns) };
+	uint32_t target = failure_of(&judge->shared->key, probe, CLASS_NONE, 0).target;
 
-	if (!record)
-		record = note_new_source(judge, probe, hash, failure);
-	if (!record)
-		return;
-	spare_neighbour(judge, record, probe, failure);
-	if (!is_known_scanner(record, probe))
-		failure.grade = regrade(judge, record, probe, grade);
-	else if (grade == GRADE_DATAGRAM)
-		failure.grade = GRADE_FAILURE;
-	bool is_new = add_failure(judge, record, probe, failure);
+	*record = records_find(&judge->sources, probe_source(probe), hash);
+	if (*record)
+		return evidence_find(&(*record)->evidence, target);
+	struct first_failure *first = table_find(&judge->first_failures, hash);
 
-	if (is_new && record->stage == STAGE_COUNTING && !is_excusable(record, failure.grade))
-		spread_add(&judge->spread, probe, failure);
-	if (is_new)
-		check_threshold(judge, record, probe);
-	if (record->stage != STAGE_COUNTING)
-		return;
-	suspects_judge(&judge->suspects,
-	               &(struct suspect_failure){ probe, failure, sender_of(judge, probe),
-	                                          record->probes + !is_new, record });
-	/* Last, since a worm's record may displace this one. */
-	if (is_new && may_be_worm(judge, probe))
-		note_network(judge, probe, failure);
+	return first && first->failure.target == target ? &first->failure : NULL;
 }
 
-void judge_success(struct judge *judge, const struct probe *probe, bool first)
+enum failure_class judge_has_failed(struct judge *judge, const struct probe *probe,
+                                    uint32_t seconds)
 {
-	if (!probe_has_scanners_mark(probe))
-		successes_add(
-			&judge->successes,
-			successes_hash(&judge->shared->key, probe_source(probe), probe->outward),
-			probe->port, first, judge->shared->now_ns);
-}
+	struct record *record;
+	const struct failure *failure = find_failure(judge, probe, &record);
 
-void judge_reached(struct judge *judge, const struct probe *probe)
-{
-	bool watched = tracker_find(&judge->sources, probe_source(probe), hash_of(judge, probe));
-
-	open_targets_add(&judge->shared->open_targets, probe, watched, judge->shared->now_ns);
+	return failure && failure_age_s(*failure, judge->shared->now_s) <= seconds ? failure->class
+	                                                                           : CLASS_NONE;
 }
 
 void judge_retract(struct judge *judge, const struct probe *probe)
 {
-	uint64_t hash = hash_of(judge, probe);
-	struct record *record = tracker_find(&judge->sources, probe_source(probe), hash);
-	struct new_source *new_source = new_sources_find(&judge->new_sources, hash);
-	uint32_t target = target_of(judge, probe);
+	struct record *record;
+	struct failure *failure = find_failure(judge, probe, &record);
 
+	if (!failure || failure->class == CLASS_IMPOSSIBLE)
+		return;
+	networks_retract(&judge->networks, probe, failure->target);
+	suspects_retract(&judge->suspects, probe);
 	if (record)
-		evidence_retract(records_evidence(&judge->sources.table, record), target);
-	if (new_source && new_source->failure.target == target)
-		new_source->tag = 0;
-	spread_retract(&judge->spread, probe, target);
+		evidence_remove(&record->evidence, failure);
+	else
+		failure->class = CLASS_NONE;
 }
 
 bool judge_has_seen(struct judge *judge, const struct probe *probe)
 {
 	uint64_t hash = hash_of(judge, probe);
-	struct record *record = tracker_find(&judge->sources, probe_source(probe), hash);
-	bool known;
+	const struct record *record = records_find(&judge->sources, probe_source(probe), hash);
 
 	if (record)
 		return record->stage == STAGE_COUNTING;
-	new_sources_enter(&judge->new_sources, hash, &known);
-	return known;
+	if (table_find(&judge->first_failures, hash))
+		return true;
+	struct first_failure *first = table_add(&judge->first_failures, hash, judge->shared->now_s);
+
+	*first = (struct first_failure){ 0 };
+	return false;
 }
 
-static void look_again(void *context, struct record *record)
+bool judge_has_named(struct judge *judge, const struct probe *probe)
 {
-	struct judge *judge = context;
+	return suspects_has(&judge->suspects, probe) ||
+	       networks_is_reported(&judge->networks, probe);
+}
 
-	if (record->stage == STAGE_REPORTED)
-		tracker_end_if_idle(&judge->sources, record);
-	else
-		end_wait_for_success(judge, record);
+int64_t judge_next_due(const struct judge *judge)
+{
+	return MIN(
+		MIN(judge->sources.next_due_ns, judge->worms.next_due_ns),
+		MIN(judge->networks.records.next_due_ns, waits_next_due(&judge->suspects.waits)));
 }
 
 void judge_advance(struct judge *judge)
 {
 	if (judge->shared->now_ns < judge_next_due(judge))
 		return;
-	records_run_due(&judge->sources.table, judge->shared->now_ns, look_again, judge);
-	spread_advance(&judge->spread);
-}
-
-int64_t judge_next_due(const struct judge *judge)
-{
-	return MIN(records_next_due(&judge->sources.table),
-	           records_next_due(&judge->spread.networks.table));
+	suspects_advance(&judge->suspects, judge->shared->now_ns);
+	records_run_due(&judge->sources, NULL, NULL);
+	records_run_due(&judge->worms, NULL, NULL);
+	networks_advance(&judge->networks);
 }
 
 void judge_finish(struct judge *judge)
 {
-	struct record *record;
-
-	for (size_t cursor = 0; (record = records_next(&judge->sources.table, &cursor));)
-		if (record->stage == STAGE_COUNTING && record->awaits_success)
-			end_wait_for_success(judge, record);
-	spread_finish(&judge->spread);
+	suspects_advance(&judge->suspects, NEVER_NS);
+	networks_finish(&judge->networks);
 	judge_forget(judge, NULL);
 }
 
 void judge_forget(struct judge *judge, const struct prefix_set *prefixes)
 {
-	tracker_forget(&judge->sources, prefixes);
-	tracker_forget(&judge->spread.networks, prefixes);
+	records_forget(&judge->sources, prefixes);
+	records_forget(&judge->worms, prefixes);
+	records_forget(&judge->networks.records, prefixes);
 	if (prefixes)
-		suspect_table_forget(&judge->suspects.named, prefixes);
+		suspects_forget(&judge->suspects, prefixes);
+}
+
+static struct evidence_summary summarise(const struct judge *judge, const struct record *record,
+                                         bool is_network)
+{
+	struct weighing weighing = weighing_of(judge, record);
+	struct score score = evidence_weigh(&record->evidence, &weighing);
+	struct evidence_summary summary = {
+		.source = record->source,
+		.is_network = is_network,
+		.scanning = record->stage == STAGE_REPORTED,
+		.recent_targets = score.hour.total,
+		.day_targets = score.day.total,
+		.so_far = record_verdict(record, VERDICT_SCAN),
+	};
+
+	if (is_network) {
+		summary.percent = MIN(99, 100 * score.day.total / networks_needed(weighing.limits));
+		return summary;
+	}
+	summary.percent = 100 * score.report / WEIGHT_ENOUGH;
+	summary.block_percent = 100 * score.block / WEIGHT_ENOUGH;
+	summary.answers = weighing.answers;
+	summary.limits = *weighing.limits;
+	memcpy(summary.failures, score.day.of, sizeof(summary.failures));
+	return summary;
 }
 
 size_t judge_explain(struct judge *judge, struct prefix prefix, struct evidence_summary *summaries,
                      size_t capacity)
 {
-	size_t count = tracker_explain(&judge->sources, prefix, summaries, capacity);
+	const struct records *all[] = { &judge->sources, &judge->worms, &judge->networks.records };
+	size_t count = 0;
 
-	return count + tracker_explain(&judge->spread.networks, prefix, summaries + count,
-	                               capacity - count);
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		TABLE_FOR_EACH(const struct record, record, &all[i]->table) {
+			bool is_shown = all[i] != &judge->worms || record->stage == STAGE_REPORTED;
+
+			if (count < capacity && is_shown &&
+			    prefix_overlaps(record->source, prefix) &&
+			    judge->shared->now_ns - record->last_ns < DAY_NS)
+				summaries[count++] = summarise(judge, record, all[i]->of_networks);
+		}
+	return count;
 }

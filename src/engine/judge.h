@@ -1,54 +1,58 @@
-/* Adds up failures for each source, and says when they make a scan. */
+/* Adds up the failures of each source, says when they make a scan, and passes them on. */
 #pragma once
 
-#include "engine/new_sources.h"
-#include "engine/spread.h"
 #include "engine/suspects.h"
-#include "engine/worms.h"
 
 struct judge {
-	struct engine_shared *shared; /* the caller keeps its time current */
-	struct new_sources new_sources;
-	struct tracker sources;
-	struct spread spread;
-	struct successes successes;
+	struct shared *shared;       /* the caller keeps its time current */
+	struct table first_failures; /* of sources with one; a flood of them displaces no record */
+	struct records sources, worms;
+	struct networks networks;
+	struct answers answers;
 	struct suspects suspects;
-	struct worms worms;
 };
 
 /* @judge must be zeroed. Fails with -ENOMEM; judge_free() is due either way. */
-int judge_init(struct judge *judge, struct engine_shared *shared, unsigned shards);
+int judge_init(struct judge *judge, struct shared *shared);
 void judge_free(struct judge *judge);
 
-/* Keeps the evidence. Fails with -ENOMEM, and then keeps the old threshold. */
-int judge_set_threshold(struct judge *judge, uint32_t threshold);
+/* Makes room for the evidence that any of the @zones needs, and keeps it. Fails with -ENOMEM. */
+int judge_resize(struct judge *judge, const struct zone_rules zones[MAX_ZONES + 1]);
 
+/* Starts the memory accesses for a failure: those that it needs in a flood, or the others. */
 void judge_prefetch(const struct judge *judge, const struct probe *probe);
+void judge_prefetch_rest(const struct judge *judge, const struct probe *probe);
 
-/* The same, and all that a failure outside a flood will touch. */
-void judge_prefetch_whole(const struct judge *judge, const struct probe *probe);
-void judge_failure(struct judge *judge, const struct probe *probe, enum grade grade);
+/* @probe, which came at @came_ns, has failed. */
+void judge_failure(struct judge *judge, const struct probe *probe, enum failure_class class,
+                   int64_t came_ns);
 
-/* @probe's target has answered; for the @first time, or again. */
-void judge_success(struct judge *judge, const struct probe *probe, bool first);
+/* @request's target has answered. @uses are of enum answer_use. */
+void judge_answer(struct judge *judge, const struct probe *request, unsigned uses);
 
-/* The same, for the report, with the target named as the source asked for it. */
-void judge_reached(struct judge *judge, const struct probe *probe);
+/* The class with which @probe's target has failed within the last @seconds, or CLASS_NONE. */
+enum failure_class judge_has_failed(struct judge *judge, const struct probe *probe,
+                                    uint32_t seconds);
 
-/* Takes back the failure of @probe, whose answer came late. */
+/* Takes back any failure at @probe's target, which has answered after all. */
 void judge_retract(struct judge *judge, const struct probe *probe);
 
 /* Notes @probe's source. Returns whether it was seen before, and has not been reported. */
 bool judge_has_seen(struct judge *judge, const struct probe *probe);
 
+/* Whether @probe's source, or its network, has had a verdict within a day. */
+bool judge_has_named(struct judge *judge, const struct probe *probe);
+
 /* Gives the verdicts that time alone brings. */
 void judge_advance(struct judge *judge);
 int64_t judge_next_due(const struct judge *judge);
 
-/* Gives every verdict that is outstanding, and forgets everybody. */
+/* Gives every verdict that is outstanding, and sums up every scan. */
 void judge_finish(struct judge *judge);
 
-/* As tracker_forget() and tracker_explain(), for sources and networks. */
+/* Sums up and forgets what overlaps @prefixes. */
 void judge_forget(struct judge *judge, const struct prefix_set *prefixes);
+
+/* Fills @summaries with the sources and networks that overlap @prefix, and returns how many. */
 size_t judge_explain(struct judge *judge, struct prefix prefix, struct evidence_summary *summaries,
                      size_t capacity);

@@ -1,209 +1,257 @@
 #include "engine/records.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
-#include "base/table.h"
+/* A scan ends after this much silence, or after a few of its own gaps if it is slower. */
+#define LEAST_IDLE_NS MINUTE_NS
+#define IDLE_GAPS 4
 
-#define WAYS 8
+/* Low enough that a scan outvotes whatever its source did before. */
+#define LARGEST_LEAD 16
 
-/* One cache line answers "not here", which is all that a flood asks. */
-struct record_bucket {
-	uint32_t tags[WAYS];
-	uint32_t keep_until_s[WAYS];
-};
-
-int records_init(struct record_table *table, size_t size_bytes, uint32_t threshold)
+/* A flood's sources are young and have failed little, so such records give way first. */
+static uint32_t keep_until_s(const struct records *records, const struct record *record)
 {
-	*table = (struct record_table){ .evidence_buckets = evidence_buckets(threshold) };
-	table->record_bytes = sizeof(struct record) +
-	                      sizeof(struct failure) * EVIDENCE_WAYS * table->evidence_buckets;
-	table->bucket_count = MAX(1, size_bytes / table->record_bytes / WAYS);
-	table->capacity = (size_t)table->bucket_count * WAYS;
-	table->next_due_s = UINT32_MAX;
-	table->buckets =
-		table_alloc(table->bucket_count, sizeof(*table->buckets), &table->allocations[0]);
-	table->records = table_alloc(table->capacity, table->record_bytes, &table->allocations[1]);
-	table->due_s = calloc(table->capacity, sizeof(*table->due_s));
-	table->record_numbers = calloc(table->capacity, sizeof(*table->record_numbers));
-	return table->buckets && table->records && table->due_s && table->record_numbers ? 0
-	                                                                                 : -ENOMEM;
+	int64_t keep_ns = IDLE_GAPS * MIN(record->last_ns - record->first_ns, DAY_NS) +
+	                  (int64_t)MIN(record->probes, 16) * 10 * SECOND_NS;
+
+	if (records->of_networks && record->stage == STAGE_REPORTED)
+		keep_ns = DAY_NS;
+	return (record->last_ns + MIN(keep_ns, DAY_NS)) / SECOND_NS;
 }
 
-void records_free(struct record_table *table)
+static void copy_record(struct records *to, const struct records *from, const struct record *old)
 {
-	free(table->allocations[0]);
-	free(table->allocations[1]);
-	free(table->due_s);
-	free(table->record_numbers);
+	struct record *copy = table_add(&to->table, old->hash, keep_until_s(from, old));
+
+	*copy = *old;
+	copy->evidence = (struct evidence){ copy->failures, .capacity = to->capacity };
+	copy->evidence.count = MIN(old->evidence.count, to->capacity);
+	memcpy(copy->failures, old->failures, copy->evidence.count * sizeof(struct failure));
+	to->due_s[table_place(&to->table, copy)] = from->due_s[table_place(&from->table, old)];
 }
 
-static struct record *record_at(const struct record_table *table, size_t index)
+int records_resize(struct records *records, uint32_t capacity)
 {
-	return (struct record *)(table->records +
-	                         (table->record_numbers[index] - 1) * table->record_bytes);
-}
+	size_t record_bytes = sizeof(struct record) + capacity * sizeof(struct failure);
+	struct records resized = *records;
 
-static uint32_t *tag_at(const struct record_table *table, size_t index)
-{
-	return &table->buckets[index / WAYS].tags[index % WAYS];
-}
-
-static uint32_t *keep_until_at(const struct record_table *table, size_t index)
-{
-	return &table->buckets[index / WAYS].keep_until_s[index % WAYS];
-}
-
-/* A bit for each way. Without a branch, so that all tags are compared at once. */
-static unsigned matching_ways(const struct record_bucket *bucket, uint64_t hash)
-{
-	static const unsigned bits[WAYS] = { 1, 2, 4, 8, 16, 32, 64, 128 };
-	unsigned matches = 0;
-
-	for (size_t way = 0; way < WAYS; way++)
-		matches |= bits[way] & -(unsigned)(bucket->tags[way] == hash_tag(hash));
-	return matches;
-}
-
-struct record *records_find(struct record_table *table, uint64_t hash, struct prefix source)
-{
-	size_t place = hash_place(hash, table->bucket_count);
-
-	for (unsigned matches = matching_ways(&table->buckets[place], hash); matches;
-	     matches &= matches - 1) {
-		struct record *record = record_at(table, place * WAYS + __builtin_ctz(matches));
-
-		if (record->hash == hash && prefix_equal(record->source, source))
-			return record;
+	if (capacity == records->capacity)
+		return 0;
+	if (table_init(&resized.table, records->size_bytes / records->shared->shards / record_bytes,
+	               record_bytes))
+		return -ENOMEM;
+	resized.capacity = capacity;
+	resized.due_s = calloc(table_capacity(&resized.table), sizeof(*resized.due_s));
+	if (!resized.due_s) {
+		records_free(&resized);
+		return -ENOMEM;
 	}
+	TABLE_FOR_EACH(const struct record, record, &records->table)
+		copy_record(&resized, records, record);
+	records_free(records);
+	*records = resized;
+	return 0;
+}
+
+void records_free(struct records *records)
+{
+	table_free(&records->table);
+	free(records->due_s);
+}
+
+static bool is_stale(const struct records *records, const struct record *record)
+{
+	return records->shared->now_ns - record->last_ns >= DAY_NS;
+}
+
+struct record *records_find(struct records *records, struct prefix source, uint64_t hash)
+{
+	struct record *record = table_find(&records->table, hash);
+
+	if (!record || !prefix_equal(record->source, source))
+		return NULL;
+	if (!is_stale(records, record))
+		return record;
+	records_remove(records, record);
 	return NULL;
 }
 
-void records_prefetch(const struct record_table *table, uint64_t hash)
+struct record *records_add(struct records *records, struct prefix source, uint64_t hash,
+                           const struct failed_probe *failed)
 {
-	__builtin_prefetch(&table->buckets[hash_place(hash, table->bucket_count)]);
-}
+	struct shared *shared = records->shared;
+	struct record *record = table_victim(&records->table, hash);
 
-void records_prefetch_whole(const struct record_table *table, uint64_t hash)
-{
-	size_t place = hash_place(hash, table->bucket_count);
-	unsigned matches = matching_ways(&table->buckets[place], hash);
-
-	if (matches)
-		table_prefetch(record_at(table, place * WAYS + __builtin_ctz(matches)),
-		               sizeof(struct record));
-}
-
-static size_t cheapest_index(const struct record_table *table, uint64_t hash)
-{
-	size_t place = hash_place(hash, table->bucket_count), cheapest = 0;
-	const struct record_bucket *bucket = &table->buckets[place];
-
-	for (size_t way = 0; way < WAYS; way++) {
-		if (!bucket->tags[way])
-			return place * WAYS + way;
-		if (bucket->keep_until_s[way] < bucket->keep_until_s[cheapest])
-			cheapest = way;
+	if (record) {
+		shared->counters.of[COUNTER_sources_evicted] += !is_stale(records, record);
+		records_remove(records, record);
 	}
-	return place * WAYS + cheapest;
-}
-
-struct record *records_victim(struct record_table *table, uint64_t hash)
-{
-	size_t index = cheapest_index(table, hash);
-
-	return *tag_at(table, index) ? record_at(table, index) : NULL;
-}
-
-struct record *records_add(struct record_table *table, uint64_t hash, struct prefix source)
-{
-	size_t index = cheapest_index(table, hash);
-
-	if (!table->record_numbers[index])
-		table->record_numbers[index] = ++table->records_given;
-	struct record *record = record_at(table, index);
-
-	memset(record, 0, table->record_bytes);
-	record->index = index;
-	record->hash = hash;
-	record->source = source;
-	*tag_at(table, index) = hash_tag(hash);
-	table->due_s[index] = 0;
+	record = table_add(&records->table, hash, shared->now_s);
+	*record = (struct record){
+		.hash = hash,
+		.source = source,
+		.evidence = { record->failures, .capacity = records->capacity },
+		.local = failed->probe->local,
+		.outward = failed->probe->outward,
+		.first_ns = failed->came_ns,
+		.last_ns = failed->came_ns,
+		.named = source,
+	};
 	return record;
 }
 
-void records_remove(struct record_table *table, struct record *record)
+struct verdict record_verdict(const struct record *record, enum verdict_type type)
 {
-	*tag_at(table, record->index) = 0;
-	table->due_s[record->index] = 0;
+	struct verdict verdict = {
+		.type = type,
+		.source = record->named,
+		.kind = record->kind.value,
+		.tool = record->tool.value,
+		.interface = record->interface,
+		.probes = record->probes,
+		.began_ns = record->first_ns,
+		.last_ns = record->last_ns,
+		.sample_count = record->sample_count,
+		.scan_id = record->scan_id,
+		.zone = record->zone,
+	};
+
+	memcpy(verdict.mac, record->mac, sizeof(verdict.mac));
+	memcpy(verdict.samples, record->samples, sizeof(verdict.samples));
+	return verdict;
 }
 
-void records_keep_until(struct record_table *table, const struct record *record, int64_t time_ns)
+void records_remove(struct records *records, struct record *record)
 {
-	*keep_until_at(table, record->index) = (uint32_t)(time_ns / SECOND_NS);
+	if (record->stage == STAGE_REPORTED) {
+		struct verdict verdict = record_verdict(record, VERDICT_END);
+
+		verdict.is_network = records->of_networks;
+		answers_list_reached(records->answers, record->source, record->outward, &verdict);
+		records->shared->emit(records->shared->context, &verdict);
+	}
+	records->due_s[table_place(&records->table, record)] = 0;
+	table_remove(&records->table, record);
 }
 
-static int64_t due_ns(uint32_t due_s)
+void records_forget(struct records *records, const struct prefix_set *prefixes)
 {
-	return due_s == UINT32_MAX ? NEVER_NS : due_s * SECOND_NS;
+	TABLE_FOR_EACH(struct record, record, &records->table)
+		if (!prefixes || prefix_set_overlap(prefixes, record->source))
+			records_remove(records, record);
 }
 
-static void schedule(struct record_table *table, size_t index, uint32_t due_s)
+static void vote_for(struct vote *vote, uint8_t value, int weight)
 {
-	table->due_s[index] = due_s;
-	table->next_due_s = MIN(table->next_due_s, due_s);
+	int lead = vote->lead + (value == vote->value ? weight : -weight);
+
+	if (lead < 0)
+		vote->value = value;
+	vote->lead = MIN(abs(lead), LARGEST_LEAD);
 }
 
-void records_schedule(struct record_table *table, const struct record *record, int64_t time_ns)
+/* The samples are the last targets before the report. */
+static void sample(struct record *record, const struct probe *probe)
 {
-	schedule(table, record->index, MIN(time_ns / SECOND_NS + 1, UINT32_MAX));
+	if (record->sample_count == VERDICT_SAMPLES)
+		memmove(record->samples, record->samples + 1,
+		        --record->sample_count * sizeof(struct target));
+	record->samples[record->sample_count++] = target_of(probe);
 }
 
-void records_run_due(struct record_table *table, int64_t now_ns,
-                     void (*run)(void *context, struct record *record), void *context)
+void records_note(struct records *records, struct record *record, const struct failed_probe *failed)
 {
-	if (now_ns < records_next_due(table))
+	const struct probe *probe = failed->probe;
+	int weight = probe_is_impossible(probe) ? LARGEST_LEAD : failed->failure.class;
+
+	record->first_ns = MIN(record->first_ns, failed->came_ns);
+	record->last_ns = MAX(record->last_ns, failed->came_ns);
+	record->probes++;
+	record->interface = probe->interface;
+	record->zone = probe->zone;
+	memcpy(record->mac, probe->mac, sizeof(record->mac));
+	vote_for(&record->kind, probe->kind, weight);
+	vote_for(&record->tool, probe->tool, weight);
+	if (record->stage == STAGE_COUNTING)
+		sample(record, probe);
+	table_keep(&records->table, record, keep_until_s(records, record));
+}
+
+void records_start_scan(struct records *records, struct record *record, const struct window *window)
+{
+	const struct shared *shared = records->shared;
+
+	record->probes = window->total;
+	record->first_ns =
+		MAX(record->first_ns, (int64_t)(shared->now_s - window->age_s) * SECOND_NS);
+	record->idle_ns = MAX(LEAST_IDLE_NS,
+	                      IDLE_GAPS * (record->last_ns - record->first_ns) / window->total);
+	record->scan_id = hash_words(&shared->key, record->hash, shared->now_ns, 0) | 1;
+}
+
+/* A network is reported once a day, so its scan lasts for that day. */
+static int64_t end_of_scan_ns(const struct records *records, const struct record *record)
+{
+	return records->of_networks ? record->verdict_ns + DAY_NS
+	                            : record->last_ns + record->idle_ns;
+}
+
+void records_emit(struct records *records, struct record *record, enum verdict_type type,
+                  bool blockable)
+{
+	struct shared *shared = records->shared;
+	struct verdict verdict = record_verdict(record, type);
+
+	verdict.is_network = records->of_networks;
+	verdict.blockable = blockable;
+	if (!records->of_networks)
+		answers_list_new(answers_of(records->answers, record->source, record->outward),
+		                 &verdict);
+	record->blockable |= blockable;
+	record->verdict_ns = shared->now_ns;
+	if (type == VERDICT_SCAN) {
+		record->stage = STAGE_REPORTED;
+		records_schedule(records, record, end_of_scan_ns(records, record));
+		table_keep(&records->table, record, keep_until_s(records, record));
+		shared->counters.of[COUNTER_scans]++;
+	}
+	shared->emit(shared->context, &verdict);
+}
+
+void records_schedule(struct records *records, const struct record *record, int64_t time_ns)
+{
+	uint32_t due_s = time_ns / SECOND_NS + 1;
+
+	records->due_s[table_place(&records->table, record)] = due_s;
+	records->next_due_ns = MIN(records->next_due_ns, due_s * SECOND_NS);
+}
+
+void records_run_due(struct records *records, void (*decide)(void *context, struct record *record),
+                     void *context)
+{
+	const struct shared *shared = records->shared;
+
+	if (shared->now_ns < records->next_due_ns)
 		return;
-	table->next_due_s = UINT32_MAX;
-	for (size_t index = 0; index < table->capacity; index++) {
-		uint32_t due_s = table->due_s[index];
+	records->next_due_ns = NEVER_NS;
+	for (uint32_t place = 0; place < table_capacity(&records->table); place++) {
+		struct record *record = table_at(&records->table, place);
+		uint32_t due_s = records->due_s[place];
 
 		if (!due_s)
 			continue;
-		if (due_ns(due_s) > now_ns) {
-			table->next_due_s = MIN(table->next_due_s, due_s);
+		if (due_s > shared->now_s) {
+			records->next_due_ns = MIN(records->next_due_ns, due_s * SECOND_NS);
 			continue;
 		}
-		table->due_s[index] = 0;
-		run(context, record_at(table, index));
-	}
-}
-
-int64_t records_next_due(const struct record_table *table)
-{
-	return due_ns(table->next_due_s);
-}
-
-struct record *records_next(struct record_table *table, size_t *cursor)
-{
-	while (*cursor < table->capacity)
-		if (*tag_at(table, (*cursor)++))
-			return record_at(table, *cursor - 1);
-	return NULL;
-}
-
-void records_copy(struct record_table *to, struct record_table *from)
-{
-	struct record *old;
-
-	for (size_t cursor = 0; (old = records_next(from, &cursor));) {
-		struct record *copy = records_add(to, old->hash, old->source);
-		uint32_t index = copy->index;
-
-		*copy = *old;
-		copy->index = index;
-		evidence_copy(records_evidence(to, copy), records_evidence(from, old));
-		*keep_until_at(to, index) = *keep_until_at(from, cursor - 1);
-		if (from->due_s[cursor - 1])
-			schedule(to, index, from->due_s[cursor - 1]);
+		records->due_s[place] = 0;
+		if (record->stage == STAGE_WAITING)
+			decide(context, record);
+		else if (shared->now_ns >= end_of_scan_ns(records, record))
+			records_remove(records, record);
+		else
+			records_schedule(records, record, end_of_scan_ns(records, record));
 	}
 }

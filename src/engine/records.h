@@ -1,110 +1,98 @@
-/* The table of sources, or networks, that have failed more than once. */
+/*
+ * A record holds the evidence on one source, network or worm, and what its verdicts will say. This
+ * is what the three have in common: a record's life from its first failure to the end of its scan.
+ */
 #pragma once
 
-#include "base/hash.h"
-#include "engine/closed_ports.h"
+#include "base/prefix_set.h"
+#include "engine/answers.h"
 #include "engine/evidence.h"
-#include "engine/patterns.h"
-#include "engine/senders.h"
-#include "engine/verdict.h"
 
 /* The value that has led by weight so far (Boyer and Moore's majority vote). */
 struct vote {
-	uint8_t value;
-	uint8_t lead;
+	uint8_t value, lead;
 };
 
 enum record_stage {
 	STAGE_COUNTING,
-	STAGE_DEFERRED, /* a network with enough evidence, waiting to see if a flood explains it */
+	STAGE_WAITING, /* a network with enough evidence, which a flood may yet explain */
 	STAGE_REPORTED,
 };
 
 struct record {
 	uint64_t hash;
 	struct prefix source;
-	struct prefix named;    /* the one address seen, or all of the source */
-	struct prefix reported; /* what was named when the scan was reported */
-	int64_t first_ns, last_ns;
-	int64_t verdict_ns;
-	int64_t idle_timeout_ns; /* the silence that ends its scan */
-	uint64_t probes;
-	uint64_t failures_before; /* for a network: all networks' failures before its first */
-	uint32_t bound;           /* no score is higher, so most probes need no count */
-	uint32_t interface;
-	uint32_t index; /* of its place in the table */
-	struct vote kind, tool;
-	uint8_t stage;
-	uint8_t sample_count;
+	struct evidence evidence;
+	enum record_stage stage;
+	bool local, outward;
 	bool blockable; /* it has had a blockable verdict */
-	bool outward;
 	uint8_t zone;
+	int64_t first_ns, last_ns;
+	uint64_t probes;
+	struct vote kind, tool;
+	uint32_t interface;
 	uint8_t mac[MAC_BYTES];
-	uint64_t scan_id;
+	uint8_t sample_count;
 	struct target samples[VERDICT_SAMPLES];
 
-	/* For a source only. */
-	bool awaits_success; /* its report waits to see whether an account set-up succeeds */
-	bool had_enough;     /* it has had the evidence for a block */
-	uint32_t sign_s;     /* when it last showed a suspect's sign */
-	struct excuses excuses;
-	struct patterns patterns;
-	struct senders senders;
-	struct closed_ports closed_ports;
+	struct prefix named; /* in its verdicts: the source, or one address of a /64 */
+	uint64_t scan_id;
+	int64_t verdict_ns; /* of its latest verdict, or of the start of its wait */
+	int64_t idle_ns;    /* the silence that ends its scan */
 
-	_Alignas(CACHE_LINE_BYTES) struct failure slots[];
+	/* Of a network: its failures since a pause, and those of all networks before that. */
+	uint32_t run, all_before_run;
+
+	struct failure failures[];
 };
 
-struct record_table {
-	struct record_bucket *buckets;
-	/* A place gets its record when first used, so that a few records make few pages resident.
-	 */
-	char *records;
-	uint32_t *record_numbers; /* for each place, from 1; or 0 */
-	uint32_t records_given;
-	uint32_t *due_s; /* for each place: when to look at it again, or 0 */
-	uint32_t next_due_s;
-	uint32_t bucket_count, evidence_buckets;
-	size_t capacity, record_bytes;
-	void *allocations[2];
+/* Start with the first four fields alone, and call records_resize(). */
+struct records {
+	struct shared *shared;
+	const struct answers *answers;
+	size_t size_bytes;
+	bool of_networks;
+
+	struct table table;
+	uint32_t capacity; /* of each record's evidence */
+	uint32_t *due_s;   /* for each place in the table: when to look at it again, or 0 */
+	int64_t next_due_ns;
 };
 
-/* As many as fit @size_bytes with room for @threshold. Fails with -ENOMEM. */
-int records_init(struct record_table *table, size_t size_bytes, uint32_t threshold);
-void records_free(struct record_table *table);
+/* Gives each record room for @capacity failures. Fails with -ENOMEM, and then changes nothing. */
+int records_resize(struct records *records, uint32_t capacity);
+void records_free(struct records *records);
 
-struct record *records_find(struct record_table *table, uint64_t hash, struct prefix source);
+/* The record of @source, which has @hash, or NULL. */
+struct record *records_find(struct records *records, struct prefix source, uint64_t hash);
 
-/* Starts the memory access that records_find() will need. */
-void records_prefetch(const struct record_table *table, uint64_t hash);
+/* A blank one, for the source or network that has @failed. It may end the scan of another. */
+struct record *records_add(struct records *records, struct prefix source, uint64_t hash,
+                           const struct failed_probe *failed);
 
-/* Waits for that access, and starts to fetch the record itself. */
-void records_prefetch_whole(const struct record_table *table, uint64_t hash);
+/* Sums up its scan, if it has one, and forgets it. */
+void records_remove(struct records *records, struct record *record);
 
-/* The record that records_add() would overwrite, or NULL if there is room. */
-struct record *records_victim(struct record_table *table, uint64_t hash);
+/* Does that to what overlaps @prefixes; or to everybody, if that is NULL. */
+void records_forget(struct records *records, const struct prefix_set *prefixes);
 
-/* A blank record. */
-struct record *records_add(struct record_table *table, uint64_t hash, struct prefix source);
-void records_remove(struct record_table *table, struct record *record);
+/* Counts a new failure for the verdicts. The caller adds it to the evidence. */
+void records_note(struct records *records, struct record *record,
+                  const struct failed_probe *failed);
 
-/* Of those that compete for a place, the one with the earliest such time is overwritten. */
-void records_keep_until(struct record_table *table, const struct record *record, int64_t time_ns);
+/* Dates the scan by the failures in @window, which made it one, and not by older ones. */
+void records_start_scan(struct records *records, struct record *record,
+                        const struct window *window);
+
+struct verdict record_verdict(const struct record *record, enum verdict_type type);
+
+/* A VERDICT_SCAN or VERDICT_GOES_ON on record->named. */
+void records_emit(struct records *records, struct record *record, enum verdict_type type,
+                  bool blockable);
 
 /* Has records_run_due() call back for @record once, within a second after @time_ns. */
-void records_schedule(struct record_table *table, const struct record *record, int64_t time_ns);
-void records_run_due(struct record_table *table, int64_t now_ns,
-                     void (*run)(void *context, struct record *record), void *context);
-int64_t records_next_due(const struct record_table *table);
+void records_schedule(struct records *records, const struct record *record, int64_t time_ns);
 
-/* Steps through the records. Start *@cursor at 0; NULL means no more. */
-struct record *records_next(struct record_table *table, size_t *cursor);
-
-/* Copies the records into an empty table of another shape. */
-void records_copy(struct record_table *to, struct record_table *from);
-
-static inline struct evidence records_evidence(const struct record_table *table,
-                                               struct record *record)
-{
-	return (struct evidence){ record->slots, table->evidence_buckets };
-}
+/* Ends the scans that are over, and calls back for the records that were waiting. */
+void records_run_due(struct records *records, void (*decide)(void *context, struct record *record),
+                     void *context);

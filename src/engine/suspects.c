@@ -1,293 +1,377 @@
 #include "engine/suspects.h"
 
-#include <errno.h>
-
 /* For all shards together. A server on the internet meets 50,000 suspects on a busy day. */
-#define NAMED_ENTRIES (128 * 1024)
-#define NETWORK_ENTRIES (16 * 1024)
+#define ENTRIES (128 * 1024)
 
 #define REMINDER_INTERVAL_NS (10 * MILLISECOND_NS)
 #define REMINDER_BURST 256
 
-/*
- * For all shards together. The first is 50 times the pace of such a day, and what exceeds it is
- * taken for a forged flood. The others serve during a flood, which repeats some addresses by
- * chance, and all of them if it has few.
- */
-static const struct suspect_budget budgets[SUSPECT_BUDGETS] = {
-	{ .interval_ns = SECOND_NS / 32, .burst = 2048, .calm_ns = 2 * SECOND_NS },
-	{ .interval_ns = 10 * SECOND_NS, .burst = 512, .calm_ns = MINUTE_NS },
-	{ .interval_ns = 10 * SECOND_NS, .burst = 512, .calm_ns = MINUTE_NS },
+#define SUSPECT_PORT_COUNT 3
+#define SMB_PORT 445
+
+/* A source may have an entry as either. A suspect's that waits to be named has no named_s. */
+enum role {
+	AS_SUSPECT,
+	AS_SCANNER,
 };
 
-int suspects_init(struct suspects *suspects, struct engine_shared *shared,
-                  struct successes *successes, unsigned shards)
+int suspects_init(struct suspects *suspects)
 {
-	suspects->shared = shared;
-	suspects->successes = successes;
-	for (size_t i = 0; i < SUSPECT_BUDGETS; i++) {
-		suspects->budgets[i] = budgets[i];
-		suspects->budgets[i].interval_ns *= shards;
-		suspects->budgets[i].burst /= shards;
-	}
-	if (suspect_table_init(&suspects->named, NAMED_ENTRIES / shards))
+	if (table_init(&suspects->named, ENTRIES / suspects->shared->shards,
+	               sizeof(struct suspect)))
 		return -ENOMEM;
-	return network_failures_init(&suspects->networks, NETWORK_ENTRIES / shards);
+	return waits_init(&suspects->waits, 2 * FLOOD_BURST, FLOOD_WAIT_NS);
 }
 
 void suspects_free(struct suspects *suspects)
 {
-	suspect_table_free(&suspects->named);
-	network_failures_free(&suspects->networks);
+	table_free(&suspects->named);
+	waits_free(&suspects->waits);
 }
 
-static uint32_t now_s(const struct suspects *suspects)
+static uint64_t hash_of(const struct suspects *suspects, const struct probe *probe, enum role role)
 {
-	return MAX(1, suspects->shared->now_ns / SECOND_NS);
-}
-
-static bool spend(struct suspect_budget *budget, int64_t now_ns)
-{
-	if (!bucket_take(&budget->bucket, now_ns, budget->interval_ns, budget->burst))
-		budget->closed_until_ns = now_ns + budget->calm_ns;
-	return now_ns >= budget->closed_until_ns;
-}
-
-static bool is_flooded(const struct suspects *suspects)
-{
-	return suspects->shared->now_ns < suspects->budgets[0].closed_until_ns;
-}
-
-/* Whether a source that has come back may be named. Its first packet has paid for itself. */
-static bool admit(struct suspects *suspects, unsigned packets)
-{
-	int64_t now_ns = suspects->shared->now_ns;
-
-	if (packets == 1)
-		return !is_flooded(suspects);
-	return spend(suspects->budgets, now_ns) ||
-	       spend(&suspects->budgets[MIN(packets, SUSPECT_BUDGETS) - 1], now_ns);
-}
-
-/* A request that found nothing, and that the source's other traffic does not explain. */
-static bool is_plain(enum grade grade)
-{
-	return grade >= GRADE_FAILURE || grade == GRADE_SETUP;
-}
-
-/* Some tracers send no TCP options, and any may aim at a trap. */
-static bool is_tracing(const struct suspect_failure *failed)
-{
-	return failed->failure.grade == GRADE_TRACE ||
-	       (failed->probe->ttl && failed->probe->ttl <= TRACE_ARRIVAL_TTL);
-}
-
-static bool is_trapped(const struct suspects *suspects, const struct suspect_failure *failed)
-{
-	return failed->probe->kind == KIND_SYN && is_plain(failed->failure.grade) &&
-	       ports_has(&suspects->traps, failed->probe->port);
-}
-
-static void note_port(const struct suspect_failure *failed, uint32_t time_s)
-{
-	if (is_plain(failed->failure.grade))
-		closed_ports_add(
-			&failed->record->closed_ports,
-			(struct closed_port){ failed->probe->port, failed->sender, time_s });
-}
-
-void suspects_note_first(struct suspects *suspects, const struct suspect_failure *failed)
-{
-	uint32_t age_ms = evidence_time(suspects->shared->now_ns) - failed->failure.time_ms;
-
-	note_port(failed, now_s(suspects) - age_ms / 1000);
-}
-
-static struct prefix network_of(const struct probe *probe)
-{
-	return prefix_of(probe->source, addr_is_v4(probe->source) ? ADDR_V4_OFFSET_BITS + 24 : 48);
-}
-
-static uint64_t hash_of(const struct suspects *suspects, struct prefix prefix, uint64_t scope)
-{
-	return hash_words(&suspects->shared->key, prefix.addr.high, prefix.addr.low, scope);
+	return shared_hash(suspects->shared, probe_source(probe), role);
 }
 
 void suspects_prefetch(const struct suspects *suspects, const struct probe *probe)
 {
-	suspect_table_prefetch(&suspects->named, hash_of(suspects, probe_source(probe), 0));
-	network_failures_prefetch(&suspects->networks,
-	                          hash_of(suspects, network_of(probe), probe->scope));
-	successes_prefetch(
-		suspects->successes,
-		successes_hash(&suspects->shared->key, probe_source(probe), probe->outward));
+	table_prefetch(&suspects->named, hash_of(suspects, probe, AS_SUSPECT));
 }
 
-/* The desktops of a local network fail against many targets between them on any day. */
-static bool network_has_scanned(struct suspects *suspects, const struct suspect_failure *failed)
+static bool is_live(const struct suspects *suspects, const struct suspect *entry)
 {
-	const struct engine_shared *shared = suspects->shared;
-	const struct probe *probe = failed->probe;
-	bool v4 = addr_is_v4(probe->source);
-	struct prefix network = network_of(probe);
-
-	if (failed->failure.grade < GRADE_FAILURE || probe->local || probe->on_link ||
-	    prefix_covers(network, prefix_of(probe->destination, ADDR_BITS)) ||
-	    is_flooded(suspects))
-		return false;
-	struct network_failure failure = {
-		hash_of(suspects, network, probe->scope),
-		/* A sum, so that no two ports of one host are taken for the same target. */
-		hash_of(suspects, prefix_of(probe->destination, ADDR_BITS), probe->protocol) +
-			probe->port,
-		v4 ? probe->source.low : probe->source.high ^ probe->source.high >> 8,
-	};
-
-	return network_failures_add(&suspects->networks, failure,
-	                            zone_threshold(shared, probe->zone), shared->now_ns);
+	return suspects->shared->now_s - entry->last_s < DAY_S;
 }
 
-static enum suspect_reason reason_for(struct suspects *suspects,
-                                      const struct suspect_failure *failed)
+static struct suspect *find(const struct suspects *suspects, const struct probe *probe,
+                            enum role role)
 {
-	const struct probe *probe = failed->probe;
-	const struct reached *reached = successes_find(
-		suspects->successes,
-		successes_hash(&suspects->shared->key, probe_source(probe), probe->outward),
-		suspects->shared->now_ns);
+	struct suspect *entry = table_find(&suspects->named, hash_of(suspects, probe, role));
 
-	/* A monitor, or the client of a service that has moved. */
-	if (reached && reached_has_port(reached, probe->port))
-		return probe->stateless ? SUSPECT_STATELESS : SUSPECT_NONE;
-	bool in_scanning_network = network_has_scanned(suspects, failed);
-
-	if (is_trapped(suspects, failed))
-		return SUSPECT_TRAP;
-	if (probe->stateless)
-		return SUSPECT_STATELESS;
-	if (failed->record && is_plain(failed->failure.grade) &&
-	    closed_ports_count(&failed->record->closed_ports, now_s(suspects)) >= UNRELATED_PORTS &&
-	    (!reached || reached_service_ports(reached) < UNRELATED_PORTS))
-		return SUSPECT_PORTS;
-	return in_scanning_network ? SUSPECT_NETWORK : SUSPECT_NONE;
+	return entry && is_live(suspects, entry) ? entry : NULL;
 }
 
-static void emit(struct suspects *suspects, enum verdict_type type, const struct suspect *suspect,
-                 const struct suspect_failure *failed)
+/* Fills the entry of @probe's source, and names its address alone. */
+static struct suspect *enter(struct suspects *suspects, const struct probe *probe, enum role role)
 {
-	const struct engine_shared *shared = suspects->shared;
-	const struct record *record = failed->record;
-	const struct probe *probe = failed->probe;
+	struct shared *shared = suspects->shared;
+	uint64_t hash = hash_of(suspects, probe, role);
+	struct suspect *entry = table_find(&suspects->named, hash);
+
+	if (!entry) {
+		const struct suspect *victim = table_victim(&suspects->named, hash);
+
+		shared->counters.of[COUNTER_suspects_evicted] +=
+			victim && is_live(suspects, victim);
+		entry = table_add(&suspects->named, hash, shared->now_s);
+	}
+	table_keep(&suspects->named, entry, shared->now_s);
+	*entry = (struct suspect){ .address = probe->source,
+		                   .last_s = shared->now_s,
+		                   .port = probe->port,
+		                   .named_length = ADDR_BITS };
+	return entry;
+}
+
+static bool names(const struct suspect *entry, const struct probe *probe)
+{
+	return entry && entry->named_s && prefix_has(suspect_source(entry), probe->source);
+}
+
+bool suspects_has(const struct suspects *suspects, const struct probe *probe)
+{
+	return names(find(suspects, probe, AS_SUSPECT), probe) ||
+	       names(find(suspects, probe, AS_SCANNER), probe);
+}
+
+static struct verdict verdict_on(const struct probe *probe, enum verdict_type type, int64_t time_ns)
+{
 	struct verdict verdict = {
 		.type = type,
-		.source = prefix_of(suspect->address, suspect->named_length),
-		.reason = suspect->reason,
+		.source = prefix_of(probe->source, ADDR_BITS),
 		.kind = probe->kind,
-		.tool = suspect->tool,
 		.interface = probe->interface,
-		.probes = record ? record->probes : 1,
-		.began_ns = record ? record->first_ns : shared->now_ns,
-		.last_ns = shared->now_ns,
+		.probes = 1,
+		.began_ns = time_ns,
+		.last_ns = time_ns,
 		.sample_count = 1,
-		.samples = { { probe->destination, probe->port, probe->protocol } },
+		.samples = { target_of(probe) },
 		.zone = probe->zone,
 	};
 
 	memcpy(verdict.mac, probe->mac, sizeof(verdict.mac));
-	if (suspect->reason == SUSPECT_PORTS && record && record->sample_count) {
-		verdict.sample_count = record->sample_count;
-		memcpy(verdict.samples, record->samples, sizeof(verdict.samples));
-	}
+	return verdict;
+}
+
+static bool is_untold(const struct suspects *suspects, const struct answer *answer)
+{
+	return answer->uses & ANSWER_REACHED &&
+	       (!answer->told_s || suspects->shared->now_s - answer->told_s >= DAY_S);
+}
+
+static void tell_answer(struct suspects *suspects, const struct probe *probe, struct answer *answer)
+{
+	const struct shared *shared = suspects->shared;
+	struct verdict verdict = verdict_on(probe, VERDICT_ANSWERED, shared->now_ns);
+
+	verdict.samples[0] = answer_target(answer);
+	answer->told_s = shared->now_s;
 	shared->emit(shared->context, &verdict);
 }
 
-/* @place has the source's entry if it is @known, and else may have another's. */
-static void name(struct suspects *suspects, struct suspect *place, bool known,
-                 enum suspect_reason reason, const struct suspect_failure *failed)
+void suspects_note_answer(struct suspects *suspects, const struct probe *request,
+                          struct answer *answer)
 {
-	struct counters *counters = &suspects->shared->counters;
-	const struct probe *probe = failed->probe;
-	uint32_t time_s = now_s(suspects);
-	uint8_t source_length = probe_source(probe).length;
-	/* As with scans, a /64 is named only once several of its addresses have taken part. */
-	bool several = known || (reason == SUSPECT_PORTS &&
-	                         closed_ports_rotate(&failed->record->closed_ports));
+	if (!request->outward && is_untold(suspects, answer) && suspects_has(suspects, request))
+		tell_answer(suspects, request, answer);
+}
 
-	counters->of[COUNTER_suspects_evicted] += !known && suspect_is_live(place, time_s);
-	counters->of[COUNTER_suspects]++;
-	*place = (struct suspect){
-		.address = probe->source,
-		.named_s = time_s,
-		.last_s = time_s,
-		.port = probe->port,
-		.reason = reason,
-		.tool = probe->stateless || probe->kind != KIND_SYN ? probe->tool : TOOL_UNKNOWN,
-		.source_length = source_length,
-		.named_length = several ? source_length : ADDR_BITS,
-	};
-	emit(suspects, VERDICT_SUSPECT, place, failed);
+/* @entry, for @probe, has just been named. */
+static void tell_earlier_answers(struct suspects *suspects, const struct suspect *entry,
+                                 const struct probe *probe)
+{
+	const struct shared *shared = suspects->shared;
+	struct answer_list *list = answers_of(suspects->answers, probe_source(probe), false);
+	uint8_t sender = sender_of(&shared->key, prefix_of(probe->source, ADDR_BITS));
+
+	if (!list)
+		return;
+	answers_watch(suspects->answers, list);
+	for (struct answer *answer = list->each; answer < list->each + list->count; answer++)
+		if (is_untold(suspects, answer) &&
+		    shared->now_s - answer->time_s <= REACHED_BEFORE_S &&
+		    (answer->sender == sender || entry->named_length < ADDR_BITS))
+			tell_answer(suspects, probe, answer);
+}
+
+void suspects_note_scanner(struct suspects *suspects, const struct probe *probe,
+                           struct prefix named)
+{
+	struct suspect *entry = enter(suspects, probe, AS_SCANNER);
+
+	entry->named_s = entry->last_s;
+	entry->named_length = named.length;
+	tell_earlier_answers(suspects, entry, probe);
+}
+
+static void emit(struct suspects *suspects, enum verdict_type type, const struct suspect *suspect,
+                 const struct probe *probe, const struct record *record, int64_t time_ns)
+{
+	struct verdict verdict = verdict_on(probe, type, time_ns);
+
+	verdict.source = suspect_source(suspect);
+	verdict.reason = suspect->reason;
+	verdict.tool = suspect->tool;
+	if (record) {
+		verdict.probes = record->probes;
+		verdict.began_ns = MIN(record->first_ns, time_ns);
+	}
+	if (record && suspect->reason == SUSPECT_PORTS) {
+		verdict.sample_count = record->sample_count;
+		memcpy(verdict.samples, record->samples, sizeof(verdict.samples));
+	}
+	answers_list_new(answers_of(suspects->answers, probe_source(probe), false), &verdict);
+	suspects->shared->emit(suspects->shared->context, &verdict);
+}
+
+static void name(struct suspects *suspects, struct suspect *suspect, const struct probe *probe,
+                 const struct record *record, int64_t time_ns)
+{
+	suspect->named_s = suspects->shared->now_s;
+	suspects->shared->counters.of[COUNTER_suspects]++;
+	emit(suspects, VERDICT_SUSPECT, suspect, probe, record, time_ns);
+	tell_earlier_answers(suspects, suspect, probe);
 }
 
 static void remind(struct suspects *suspects, struct suspect *suspect,
-                   const struct suspect_failure *failed)
+                   const struct failed_probe *failed, const struct record *record)
 {
-	if (suspect->last_s == now_s(suspects) ||
-	    !bucket_take(&suspects->reminders, suspects->shared->now_ns, REMINDER_INTERVAL_NS,
+	const struct shared *shared = suspects->shared;
+
+	if (!bucket_take(&suspects->reminders, shared->now_ns, REMINDER_INTERVAL_NS,
 	                 REMINDER_BURST))
 		return;
-	suspect->last_s = now_s(suspects);
-	emit(suspects, VERDICT_SUSPECT_AGAIN, suspect, failed);
+	suspect->last_s = shared->now_s;
+	table_keep(&suspects->named, suspect, shared->now_s);
+	emit(suspects, VERDICT_SUSPECT_AGAIN, suspect, failed->probe, record, failed->came_ns);
 }
 
-static void take_sign(struct suspects *suspects, enum suspect_reason reason,
-                      const struct suspect_failure *failed)
+/* Windows tries SMB on whatever it finds on its own network. */
+static bool is_trapped(const struct shared *shared, const struct probe *probe)
 {
-	struct engine_shared *shared = suspects->shared;
-	struct prefix source = probe_source(failed->probe);
-	uint64_t hash = hash_of(suspects, source, 0);
-	struct suspect *known = suspect_table_find(&suspects->named, source, hash, now_s(suspects));
-
-	if (known &&
-	    (known->named_length < ADDR_BITS || addr_equal(known->address, failed->probe->source)))
-		remind(suspects, known, failed);
-	else if (!admit(suspects, failed->packets))
-		shared->counters.of[COUNTER_suspects_withheld]++;
-	else
-		name(suspects,
-		     known ? known : suspect_table_place(&suspects->named, hash, now_s(suspects)),
-		     known, reason, failed);
+	return probe->kind == KIND_SYN && ports_has(&shared->traps, probe->port) &&
+	       !(probe->port == SMB_PORT && probe->local);
 }
 
-/* It has shown a sign within this second, and has given its network all that one address can. */
-static bool adds_nothing(const struct suspects *suspects, const struct suspect_failure *failed)
+enum suspect_reason suspects_sign_of(const struct shared *shared, const struct probe *probe)
 {
-	const struct record *record = failed->record;
-
-	return record && record->sign_s == now_s(suspects) && record->named.length == ADDR_BITS &&
-	       record->probes > zone_threshold(suspects->shared, record->zone) / 2;
+	if (is_trapped(shared, probe))
+		return SUSPECT_TRAP;
+	return probe->stateless ? SUSPECT_STATELESS : SUSPECT_NONE;
 }
 
-void suspects_judge(struct suspects *suspects, const struct suspect_failure *failed)
+/* The different ports of services. The public ones count as one: a mail client tries them all. */
+static uint32_t count_ports(const struct shared *shared, const struct evidence *evidence,
+                            int sender)
 {
-	const struct probe *probe = failed->probe;
-	struct engine_shared *shared = suspects->shared;
+	struct ports seen = { 0 };
+	uint32_t count = 0;
 
-	if (probe->outward || adds_nothing(suspects, failed) || is_tracing(failed) ||
-	    (!probe->stateless && !is_plain(failed->failure.grade)))
-		return;
-	/* Every new source counts towards a flood, and in one, no table is touched for it. */
-	if (failed->packets == 1 && !spend(suspects->budgets, shared->now_ns)) {
-		shared->counters.of[COUNTER_suspects_withheld] +=
-			probe->stateless || is_trapped(suspects, failed);
-		return;
+	EVIDENCE_FOR_EACH(failure, evidence) {
+		uint16_t port = failure_port(*failure);
+
+		if (failure->class < CLASS_ORDINARY || !port || port >= FIRST_CLIENT_PORT ||
+		    (sender != ANY_SENDER && sender != failure->sender))
+			continue;
+		port = ports_has(&shared->public_ports, port) ? 0 : port;
+		count += !ports_has(&seen, port);
+		ports_add(&seen, port);
 	}
-	if (failed->record)
-		note_port(failed, now_s(suspects));
-	enum suspect_reason reason = reason_for(suspects, failed);
+	return count;
+}
+
+/*
+ * The length of the prefix that has failed at enough ports, or 0. In a /64, they are one address's,
+ * or are spread over as many addresses.
+ */
+static uint8_t who_tries_ports(const struct shared *shared, const struct record *record,
+                               uint8_t sender, uint32_t answers)
+{
+	static const uint64_t weights[CLASS_COUNT] = {
+		[CLASS_ORDINARY] = 1, [CLASS_CRAFTED] = 1, [CLASS_IMPOSSIBLE] = 1
+	};
+	const struct evidence *evidence = &record->evidence;
+	uint32_t needed = SUSPECT_PORT_COUNT + answers;
+
+	if (evidence->count < needed)
+		return 0;
+	if (count_ports(shared, evidence, sender) >= needed)
+		return ADDR_BITS;
+	if (record->source.length == ADDR_BITS ||
+	    count_ports(shared, evidence, ANY_SENDER) < needed)
+		return 0;
+	struct spread spread = evidence_spread(evidence, weights, ANY_SENDER, shared->now_s);
+
+	return spread.senders >= SUSPECT_PORT_COUNT && spread.is_even ? record->source.length : 0;
+}
+
+/* Sets *@length if more than the address is to be named. */
+static enum suspect_reason reason_for(struct suspects *suspects, const struct probe *probe,
+                                      struct failure failure, const struct record *record,
+                                      bool cancelled, uint8_t *length)
+{
+	const struct shared *shared = suspects->shared;
+	const struct answer_list *answers =
+		answers_of(suspects->answers, probe_source(probe), false);
+	enum suspect_reason sign = suspects_sign_of(shared, probe);
+
+	/* A monitor, or the client of a service that has moved. */
+	if (!probe->stateless && answers_on_port(answers, probe->port, shared->now_s))
+		return SUSPECT_NONE;
+	if (sign || cancelled)
+		return sign;
+	uint8_t who = record ? who_tries_ports(shared, record, failure.sender,
+	                                       answers_count(answers, shared->now_s))
+	                     : 0;
+
+	if (who) {
+		*length = who;
+		return SUSPECT_PORTS;
+	}
+	return networks_others_scan(suspects->networks, probe) ? SUSPECT_NETWORK : SUSPECT_NONE;
+}
+
+void suspects_judge(struct suspects *suspects, const struct failed_probe *failed,
+                    const struct record *record, bool cancelled)
+{
+	struct shared *shared = suspects->shared;
+	const struct probe *probe = failed->probe;
+	struct failure failure = failed->failure;
+
+	/* Some tracers send no TCP options, and any may aim at a trap. */
+	if (failure.class < CLASS_ORDINARY || may_be_trace(probe))
+		return;
+	struct suspect *known = find(suspects, probe, AS_SUSPECT);
+	bool named_today = known && known->named_s && shared->now_s - known->named_s < DAY_S;
+	bool is_named = named_today && names(known, probe);
+	uint8_t length = ADDR_BITS;
+
+	if (is_named && known->last_s == shared->now_s)
+		return;
+	enum suspect_reason reason =
+		reason_for(suspects, probe, failure, record, cancelled, &length);
 
 	if (reason == SUSPECT_NONE)
 		return;
-	if (failed->record)
-		failed->record->sign_s = now_s(suspects);
-	take_sign(suspects, reason, failed);
+	if (is_named) {
+		remind(suspects, known, failed, record);
+		return;
+	}
+	bool must_wait = !known && !record;
+
+	if (flood_since(&shared->flood, shared->now_ns) ||
+	    (must_wait && waits_are_full(&suspects->waits))) {
+		shared->counters.of[COUNTER_suspects_withheld]++;
+		return;
+	}
+	/* As with scans, a /64 is named only once several of its addresses have taken part. */
+	if (known && (named_today || !known->named_s) && !addr_equal(known->address, probe->source))
+		length = probe_source(probe).length;
+	struct suspect *suspect = enter(suspects, probe, AS_SUSPECT);
+
+	suspect->reason = reason;
+	suspect->tool = probe->stateless || probe->kind != KIND_SYN ? probe->tool : TOOL_UNKNOWN;
+	suspect->named_length = length;
+	if (must_wait)
+		waits_add(&suspects->waits, probe, shared->now_ns);
+	else
+		name(suspects, suspect, probe, record, failed->came_ns);
+}
+
+void suspects_retract(struct suspects *suspects, const struct probe *probe)
+{
+	struct suspect *suspect = find(suspects, probe, AS_SUSPECT);
+
+	if (suspect && !suspect->named_s && suspect->port == probe->port)
+		table_remove(&suspects->named, suspect);
+}
+
+void suspects_advance(struct suspects *suspects, int64_t time_ns)
+{
+	struct shared *shared = suspects->shared;
+
+	while (suspects->waits.count && waits_next_due(&suspects->waits) <= time_ns) {
+		const struct wait *wait = waits_take(&suspects->waits);
+		struct suspect *suspect =
+			table_find(&suspects->named, hash_of(suspects, &wait->probe, AS_SUSPECT));
+
+		if (!suspect || suspect->named_s)
+			continue;
+		if (flood_since(&shared->flood, wait->since_ns)) {
+			shared->counters.of[COUNTER_suspects_withheld]++;
+			table_remove(&suspects->named, suspect);
+		} else {
+			name(suspects, suspect, &wait->probe, NULL, wait->since_ns);
+		}
+	}
+}
+
+void suspects_forget(struct suspects *suspects, const struct prefix_set *prefixes)
+{
+	TABLE_FOR_EACH(struct suspect, entry, &suspects->named)
+		if (prefix_set_overlap(prefixes, suspect_source(entry)))
+			table_remove(&suspects->named, entry);
+}
+
+size_t suspects_list(const struct suspects *suspects, struct prefix prefix, struct suspect *found,
+                     size_t capacity)
+{
+	size_t count = 0;
+
+	TABLE_FOR_EACH(const struct suspect, entry, &suspects->named)
+		if (count < capacity && entry->reason && entry->named_s &&
+		    is_live(suspects, entry) && prefix_overlaps(suspect_source(entry), prefix))
+			found[count++] = *entry;
+	return count;
 }

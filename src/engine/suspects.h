@@ -1,54 +1,56 @@
 /*
- * Suspects: sources that are no scan yet, and hardly honest clients. doc/suspects.md gives the
- * rules. Their tables are apart from the evidence about scans, and so displace none of it.
+ * Who has been named within a day: the suspects, which are no scan yet and hardly honest clients,
+ * and the scanners. Their table is apart from the evidence about scans, and displaces none of it.
  */
 #pragma once
 
-#include "base/bucket.h"
-#include "base/ports.h"
-#include "engine/network_failures.h"
-#include "engine/successes.h"
-#include "engine/suspect_table.h"
-#include "engine/tracker.h"
-
-/* Sources that have sent one packet, two, or more. */
-#define SUSPECT_BUDGETS 3
-
-/* A rate of new sources. Once it is exceeded, none passes until they have become fewer. */
-struct suspect_budget {
-	struct bucket bucket;
-	int64_t interval_ns, burst, calm_ns;
-	int64_t closed_until_ns;
-};
+#include "engine/networks.h"
+#include "engine/waits.h"
 
 struct suspects {
-	struct engine_shared *shared;
-	struct successes *successes;
-	struct suspect_budget budgets[SUSPECT_BUDGETS];
+	struct shared *shared;
+	struct answers *answers;
+	struct networks *networks;
+	struct table named;
+	struct waits waits; /* of those that have sent one packet, for a flood to show */
 	struct bucket reminders;
-	struct suspect_table named;
-	struct network_failures networks;
-	struct ports traps;
 };
 
-/* A failure of a source that has not been reported for a scan. */
-struct suspect_failure {
-	const struct probe *probe;
-	struct failure failure; /* graded in the light of what the source has done before */
-	uint16_t sender;        /* tells the addresses of a /64 apart */
-	unsigned packets;       /* the source is known to have sent this many, from 1 */
-	struct record *record;  /* NULL for the source's first target */
-};
-
-/* @suspects must be zeroed. Fails with -ENOMEM; suspects_free() is due either way. */
-int suspects_init(struct suspects *suspects, struct engine_shared *shared,
-                  struct successes *successes, unsigned shards);
+/* The first three fields must be set. Fails with -ENOMEM; suspects_free() is due either way. */
+int suspects_init(struct suspects *suspects);
 void suspects_free(struct suspects *suspects);
 
 void suspects_prefetch(const struct suspects *suspects, const struct probe *probe);
 
-/* Gives the verdict, if any, that @failed calls for. */
-void suspects_judge(struct suspects *suspects, const struct suspect_failure *failed);
+/* The sign that a failed @probe is by itself, or SUSPECT_NONE. */
+enum suspect_reason suspects_sign_of(const struct shared *shared, const struct probe *probe);
 
-/* For a new record: its source's first failure, which had no record to be kept in. */
-void suspects_note_first(struct suspects *suspects, const struct suspect_failure *failed);
+/*
+ * Gives the verdict, if any, that a failure calls for. @record is NULL for a source's first
+ * target. With @cancelled, the source's answers make up for all of its failures.
+ */
+void suspects_judge(struct suspects *suspects, const struct failed_probe *failed,
+                    const struct record *record, bool cancelled);
+
+/* @probe's target has answered after all. */
+void suspects_retract(struct suspects *suspects, const struct probe *probe);
+
+/* @named, which has @probe's source, has had a verdict for a scan. */
+void suspects_note_scanner(struct suspects *suspects, const struct probe *probe,
+                           struct prefix named);
+
+/* Whether @probe's source is a suspect or a scanner. */
+bool suspects_has(const struct suspects *suspects, const struct probe *probe);
+
+/* Gives the VERDICT_ANSWERED, if one is due for this @answer to @request. */
+void suspects_note_answer(struct suspects *suspects, const struct probe *request,
+                          struct answer *answer);
+
+/* Names those whose wait has run out by @time_ns. */
+void suspects_advance(struct suspects *suspects, int64_t time_ns);
+
+void suspects_forget(struct suspects *suspects, const struct prefix_set *prefixes);
+
+/* Copies the suspects that overlap @prefix, and returns how many. */
+size_t suspects_list(const struct suspects *suspects, struct prefix prefix, struct suspect *found,
+                     size_t capacity);

@@ -2,13 +2,10 @@
 #pragma once
 
 #include "base/units.h"
-#include "packet/probe.h"
+#include "engine/classes.h"
 
 #define VERDICT_SAMPLES 5
 #define VERDICT_REACHED 32
-
-/* Evidence is dated in whole milliseconds, so a scan may have begun this much after began_ns. */
-#define VERDICT_SLACK_NS MILLISECOND_NS
 
 struct target {
 	struct addr address;
@@ -16,9 +13,19 @@ struct target {
 	uint8_t protocol;
 };
 
+static inline struct target target_of(const struct probe *probe)
+{
+	return (struct target){ probe->destination, probe->port, probe->protocol };
+}
+
+static inline bool target_equal(struct target a, struct target b)
+{
+	return a.port == b.port && a.protocol == b.protocol && addr_equal(a.address, b.address);
+}
+
 enum verdict_type {
 	VERDICT_SCAN,          /* once, when it is recognised */
-	VERDICT_GOES_ON,       /* as much evidence again: no new report, but a block may be due */
+	VERDICT_GOES_ON,       /* enough for a block, or as much again: no new report */
 	VERDICT_END,           /* the sum, when it has stopped */
 	VERDICT_SUSPECT,       /* once a day for a source */
 	VERDICT_SUSPECT_AGAIN, /* a further sign: no new report, but a block may be due */
@@ -34,7 +41,7 @@ enum verdict_type {
 #define SUSPECT_REASONS(X)                                                    \
 	X(TRAP, "trap", "a SYN to a closed port in traps")                    \
 	X(STATELESS, "stateless", "a SYN that no TCP stack would have built") \
-	X(PORTS, "ports", "three unrelated closed ports in a day")            \
+	X(PORTS, "ports", "three closed ports in a day")                      \
 	X(NETWORK, "network", "a failure from a network that has made a scan")
 
 #define AS_SUSPECT_REASON(id, name, sign) SUSPECT_##id,
@@ -62,8 +69,13 @@ struct verdict {
 	uint64_t scan_id; /* 0 for a suspect */
 	uint8_t zone;
 	uint8_t mac[MAC_BYTES];
-	bool is_network;      /* the scan is spread over the addresses of source */
-	size_t reached_count; /* of a VERDICT_END */
+	bool is_network; /* the scan is spread over the addresses of source */
+	/*
+	 * Of a VERDICT_END: the targets that have answered since a minute before it began. Of
+	 * another verdict on a source: those whose port first answered, on any host, after it
+	 * began.
+	 */
+	size_t reached_count;
 	struct target reached[VERDICT_REACHED];
 };
 
@@ -77,4 +89,26 @@ struct evidence_summary {
 	uint32_t recent_targets, day_targets;
 	uint32_t percent; /* of what makes a scan */
 	struct verdict so_far;
+
+	/* Of a source only. */
+	uint32_t block_percent;
+	uint32_t failures[CLASS_COUNT]; /* within a day */
+	uint32_t answers;               /* each cancels a failure */
+	struct limits limits;
 };
+
+/* A source that has been named. */
+struct suspect {
+	struct addr address; /* the one that showed the sign */
+	uint32_t named_s;
+	uint32_t last_s; /* of its latest sign */
+	uint16_t port;   /* of the probe for which it was named */
+	uint8_t reason;  /* enum suspect_reason */
+	uint8_t tool;    /* enum probe_tool */
+	uint8_t named_length;
+};
+
+static inline struct prefix suspect_source(const struct suspect *suspect)
+{
+	return prefix_of(suspect->address, suspect->named_length);
+}

@@ -1,62 +1,52 @@
 #include "engine/worms.h"
 
-#include <errno.h>
-
-#include "base/hash.h"
-#include "base/table.h"
-#include "base/units.h"
-
-#define WAYS 4
-
-int worms_init(struct worms *table, size_t capacity)
+/* Peer-to-peer programs try hundreds of addresses that are long gone, but on other ports. */
+static bool may_be_worm(const struct shared *shared, const struct probe *probe)
 {
-	table->bucket_count = MAX(1, capacity / WAYS);
-	capacity = (size_t)table->bucket_count * WAYS;
-	table->entries = table_alloc(capacity, sizeof(*table->entries), &table->allocations[0]);
-	table->networks = table_alloc(capacity, sizeof(*table->networks), &table->allocations[1]);
-	return table->entries && table->networks ? 0 : -ENOMEM;
+	return probe->kind == KIND_SYN && probe->scope != SCOPE_SELF &&
+	       (probe->stateless || probe->port < FIRST_UNPRIVILEGED_PORT ||
+	        ports_has(&shared->traps, probe->port));
 }
 
-void worms_free(struct worms *table)
+/* A mail server or a crawler fails in many networks too, but among its successes. */
+static bool mostly_fails(const struct records *worms, const struct probe *probe)
 {
-	free(table->allocations[0]);
-	free(table->allocations[1]);
+	const struct answer_list *list =
+		answers_of(worms->answers, probe_source(probe), probe->outward);
+
+	return answers_on_port(list, probe->port, worms->shared->now_s) < WORM_NETWORKS / 4;
 }
 
-static unsigned worth(const struct worm *worm, int64_t now_ns)
+void worms_add(struct records *worms, const struct failed_probe *failed)
 {
-	return now_ns - worm->began_ns < HOUR_NS ? worm->networks : 0;
-}
+	const struct shared *shared = worms->shared;
+	const struct probe *probe = failed->probe;
+	struct failure failure = failed->failure;
 
-static struct worm *enter(struct worms *table, uint64_t hash, int64_t now_ns)
-{
-	struct worm *bucket = table->entries + (size_t)hash_place(hash, table->bucket_count) * WAYS;
-	struct worm *victim = bucket;
+	if (!may_be_worm(shared, probe))
+		return;
+	struct prefix source = probe_source(probe);
+	uint64_t hash = shared_hash(shared, source, probe->port);
+	struct record *worm = records_find(worms, source, hash);
 
-	for (struct worm *worm = bucket; worm < bucket + WAYS; worm++) {
-		if (worm->tag == hash_tag(hash))
-			return worm;
-		if (worth(worm, now_ns) < worth(victim, now_ns))
-			victim = worm;
+	if (!worm) {
+		worm = records_add(worms, source, hash, failed);
+		worm->named = prefix_of(probe->source, ADDR_BITS);
 	}
-	*victim = (struct worm){ hash_tag(hash) };
-	return victim;
-}
+	if (worm->stage == STAGE_COUNTING && !prefix_has(worm->named, probe->source))
+		worm->named = source;
+	failure.target = shared_hash(shared, source, probe->scope);
+	if (!evidence_add(&worm->evidence, failure, shared->now_s))
+		return;
+	records_note(worms, worm, failed);
+	if (worm->stage != STAGE_COUNTING || worm->evidence.count < WORM_NETWORKS)
+		return;
+	struct weighing weighing = { &shared->zones[probe->zone].limits, shared->now_s,
+		                     .sender = ANY_SENDER };
+	struct window hour = evidence_weigh(&worm->evidence, &weighing).hour;
 
-struct worm *worms_add(struct worms *table, uint64_t source_and_port, uint32_t network,
-                       int64_t now_ns)
-{
-	struct worm *worm = enter(table, source_and_port, now_ns);
-	uint32_t *networks = table->networks[worm - table->entries];
-	unsigned place = 0;
-
-	if (!worm->networks || (!worm->reported && !worth(worm, now_ns)))
-		*worm = (struct worm){ worm->tag, .began_ns = now_ns };
-	if (worm->networks == WORM_NETWORKS)
-		return worm;
-	while (place < worm->networks && networks[place] != network)
-		place++;
-	if (place == worm->networks)
-		networks[worm->networks++] = network;
-	return worm;
+	if (hour.total == WORM_NETWORKS && mostly_fails(worms, probe)) {
+		records_start_scan(worms, worm, &hour);
+		records_emit(worms, worm, VERDICT_SCAN, false);
+	}
 }

@@ -218,6 +218,29 @@ void status_write_shortened(FILE *out, const struct block *before, const struct 
 	fputc('\n', out);
 }
 
+/* The rows of the evidence table in which the source has failures. */
+static void write_classes(FILE *out, const struct evidence_summary *summary)
+{
+	for (enum failure_class class = CLASS_COUNT - 1; class > CLASS_NONE; class --) {
+		uint32_t blocks_at = summary->limits.block.failures[class];
+
+		if (!summary->failures[class])
+			continue;
+		fprintf(out, "  %" PRIu32 " %s: reported at %" PRIu32, summary->failures[class],
+		        class_table[class].name, summary->limits.report.failures[class]);
+		if (blocks_at)
+			fprintf(out, ", blocked at %" PRIu32 "\n", blocks_at);
+		else
+			fputs(", never blocked\n", out);
+	}
+	if (summary->answers)
+		fprintf(out,
+		        "  %" PRIu32 " answered, which cancels as many ordinary or peer failures\n",
+		        summary->answers);
+	if (summary->block_percent)
+		fprintf(out, "  together %" PRIu32 "%% of a block\n", summary->block_percent);
+}
+
 void status_write_evidence(FILE *out, const struct evidence_summary *summary, struct moment now)
 {
 	const struct verdict *so_far = &summary->so_far;
@@ -232,7 +255,9 @@ void status_write_evidence(FILE *out, const struct evidence_summary *summary, st
 		        "failed against %" PRIu32 " targets in the last hour and %" PRIu32
 		        " in the last day: %" PRIu32 "%% of a scan",
 		        summary->recent_targets, summary->day_targets, summary->percent);
-	fprintf(out, "\n  kind %s, last seen ", probe_kind_name(so_far->kind));
+	fputc('\n', out);
+	write_classes(out, summary);
+	fprintf(out, "  kind %s, last seen ", probe_kind_name(so_far->kind));
 	write_duration(out, MAX(0, now.steady_ns - so_far->last_ns));
 	fputs(" ago, targets", out);
 	for (size_t i = 0; i < json_array_size(targets); i++)
@@ -246,8 +271,8 @@ void status_write_suspect(FILE *out, const struct suspect *suspect, struct momen
 	const char *tool = probe_tool_name(suspect->tool);
 
 	fprintf(out, "%s is a suspect (%s): %s\n  named ",
-	        prefix_text(prefix_of(suspect->address, suspect->named_length)).text,
-	        suspect_reason_name(suspect->reason), suspect_reason_sign(suspect->reason));
+	        prefix_text(suspect_source(suspect)).text, suspect_reason_name(suspect->reason),
+	        suspect_reason_sign(suspect->reason));
 	write_duration(out, MAX(0, now.steady_ns - suspect->named_s * SECOND_NS));
 	fputs(" ago", out);
 	if (suspect->port)

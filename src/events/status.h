@@ -6,7 +6,6 @@
 
 #include "blocks/block.h"
 #include "config/config.h"
-#include "engine/suspect_table.h"
 #include "engine/verdict.h"
 #include "events/health.h"
 #include "events/top.h"

@@ -3,8 +3,6 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
-#define DAY_S (DAY_NS / SECOND_NS)
-
 struct known_entry {
 	struct known_client client; /* first, so that its address is the entry's */
 	RB_ENTRY(known_entry) by_client, by_worth;

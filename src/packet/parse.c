@@ -28,6 +28,10 @@
 #define DTLS_MAJOR_VERSION 0xfe
 #define DTLS_HEADER_BYTES 13
 #define ZMAP_IP_ID 54321
+#define NMAP_MOST_TTL 64 /* over IPv4; naabu starts at 255 */
+#define WINDOWS_OPTION_BYTES 12
+#define UNICORNSCAN_OPTION_BYTES 24
+#define TRACEROUTE_PAYLOAD "@ABCDEFGHIJK"
 
 /* What the IP layer hands to the transport layer. */
 struct datagram {
@@ -61,30 +65,76 @@ static enum probe_kind tcp_kind(uint8_t flags)
 	}
 }
 
+/* unicornscan poses as OpenBSD 3, in every kind of probe. Later ones scale their window. */
+static bool has_unicornscans_options(struct cursor tcp)
+{
+	static const uint8_t after_mss[] = {
+		TCPOPT_NOP, TCPOPT_NOP,    TCPOPT_SACK_PERMITTED, TCPOLEN_SACK_PERMITTED,
+		TCPOPT_NOP, TCPOPT_WINDOW, TCPOLEN_WINDOW,        0,
+		TCPOPT_NOP, TCPOPT_NOP,    TCPOPT_TIMESTAMP
+	};
+	const uint8_t *header =
+		cursor_peek(&tcp, TCP_HEADER_BYTES + TCPOLEN_MAXSEG + sizeof(after_mss));
+
+	return header && header[TCP_HEADER_BYTES] == TCPOPT_MAXSEG &&
+	       !memcmp(header + TCP_HEADER_BYTES + TCPOLEN_MAXSEG, after_mss, sizeof(after_mss));
+}
+
 /* Scanners that keep no state derive header fields from the target, which gives them away. */
+static enum probe_tool tool_by_ipv4(const struct datagram *datagram, const struct probe *probe,
+                                    uint32_t sequence)
+{
+	uint32_t address = (uint32_t)probe->destination.low;
+
+	if (sequence == address)
+		return TOOL_MIRAI;
+	if (datagram->id == (uint16_t)(address ^ probe->port ^ sequence))
+		return TOOL_MASSCAN;
+	return datagram->id == ZMAP_IP_ID ? TOOL_ZMAP : TOOL_UNKNOWN;
+}
+
+static enum probe_tool tool_by_window(const struct datagram *datagram, const struct probe *probe,
+                                      uint16_t window, unsigned option_bytes)
+{
+	bool syn = probe->kind == KIND_SYN;
+
+	switch (window) {
+	case 512:
+		return option_bytes ? TOOL_UNKNOWN : TOOL_HPING;
+	case 1024:
+		if (option_bytes != (syn ? TCPOLEN_MAXSEG : 0))
+			return TOOL_UNKNOWN;
+		return syn && addr_is_v4(probe->source) && probe->ttl > NMAP_MOST_TTL ? TOOL_NAABU
+		                                                                      : TOOL_NMAP;
+	case 1025:
+		return syn && option_bytes == TCPOLEN_MAXSEG ? TOOL_MASSCAN : TOOL_UNKNOWN;
+	case 16384:
+		return option_bytes == UNICORNSCAN_OPTION_BYTES &&
+		                       has_unicornscans_options(datagram->captured)
+		               ? TOOL_UNICORNSCAN
+		               : TOOL_UNKNOWN;
+	case UINT16_MAX:
+		/* From 4.1 on, ZMap poses as Windows, which would set DF. */
+		return syn && option_bytes == WINDOWS_OPTION_BYTES && addr_is_v4(probe->source) &&
+		                       !datagram->dont_fragment
+		               ? TOOL_ZMAP
+		               : TOOL_UNKNOWN;
+	default:
+		return TOOL_UNKNOWN;
+	}
+}
+
 static enum probe_tool tcp_tool(const struct datagram *datagram, const struct probe *probe)
 {
 	const uint8_t *tcp = cursor_peek(&datagram->captured, TCP_THROUGH_FLAGS_BYTES + 2);
+	enum probe_tool tool = TOOL_UNKNOWN;
 
-	if (!tcp)
-		return TOOL_UNKNOWN;
-	uint32_t sequence = load_be32(tcp + 4), address = (uint32_t)probe->destination.low;
-	unsigned option_bytes = (tcp[12] >> 4) * 4 - TCP_HEADER_BYTES;
-	bool syn = probe->kind == KIND_SYN;
-
-	if (syn && addr_is_v4(probe->destination)) {
-		if (sequence == address)
-			return TOOL_MIRAI;
-		if (datagram->id == (uint16_t)(address ^ probe->port ^ sequence))
-			return TOOL_MASSCAN;
-		if (datagram->id == ZMAP_IP_ID)
-			return TOOL_ZMAP;
-	}
-	if (syn && load_be16(tcp + 14) == 1025 && option_bytes == TCPOLEN_MAXSEG)
-		return TOOL_MASSCAN;
-	if (load_be16(tcp + 14) == 1024 && option_bytes == (syn ? TCPOLEN_MAXSEG : 0))
-		return TOOL_NMAP;
-	return TOOL_UNKNOWN;
+	if (tcp && probe->kind == KIND_SYN && addr_is_v4(probe->destination))
+		tool = tool_by_ipv4(datagram, probe, load_be32(tcp + 4));
+	if (!tcp || tool != TOOL_UNKNOWN)
+		return tool;
+	return tool_by_window(datagram, probe, load_be16(tcp + 14),
+	                      (tcp[12] >> 4) * 4 - TCP_HEADER_BYTES);
 }
 
 /* One honest SYN in 32,768 has a scanner's IP ID by chance. But stacks set DF, and those do not. */
@@ -106,11 +156,11 @@ static enum parse_result parse_tcp(const struct datagram *datagram, struct probe
 	if (!tcp || tcp[12] >> 4 < TCP_HEADER_BYTES / 4)
 		return PARSE_MALFORMED;
 	probe->kind = tcp_kind(tcp[13]);
-	if (load_be32(tcp + 4) == 0)
+	probe->tool = tcp_tool(datagram, probe);
+	if (load_be32(tcp + 4) == 0 || probe->tool == TOOL_UNICORNSCAN)
 		probe->content = CONTENT_UNRELATED;
 	else if (datagram->size_bytes > TCP_HEADER_BYTES)
 		probe->content = CONTENT_DATA;
-	probe->tool = tcp_tool(datagram, probe);
 	probe->stateless = probe->kind == KIND_SYN &&
 	                   is_stateless(datagram, probe->tool, tcp[12] >> 4 > TCP_HEADER_BYTES / 4);
 	return PARSE_PROBE;
@@ -141,6 +191,8 @@ static enum probe_content udp_content(struct cursor payload, size_t size_bytes)
 		return size_bytes ? CONTENT_SCRAP : CONTENT_EMPTY;
 	if (!start)
 		return CONTENT_UNSEEN;
+	if (!memcmp(start, TRACEROUTE_PAYLOAD, SHORTEST_MESSAGE_BYTES))
+		return CONTENT_TRACEROUTE;
 	/* A call of RPC version 2 (RFC 5531): what scanners try on ports that have no name. */
 	if (load_be32(start + 4) == 0 && load_be32(start + 8) == 2)
 		return CONTENT_UNRELATED;

@@ -11,8 +11,8 @@ enum parse_result {
 };
 
 /*
- * @packet starts at the IP header and may be cut short: 12 bytes past the transport header are
- * all that is read. Fills the fields that come from the packet and zeroes the rest; @probe means
- * something only after PARSE_PROBE.
+ * @packet starts at the IP header and may be cut short: 15 bytes past the fixed transport header
+ * are all that is read. Fills the fields that come from the packet and zeroes the rest; @probe
+ * means something only after PARSE_PROBE.
  */
 enum parse_result packet_parse(struct cursor packet, struct probe *probe);

@@ -20,12 +20,15 @@
 	X(ACCEPTANCE, "acceptance") /* SYN-ACK, echo reply, SCTP past its start */ \
 	X(REFUSAL, "refusal")       /* RST, SCTP ABORT */
 
-#define PROBE_TOOLS(X)        \
-	X(UNKNOWN, NULL)      \
-	X(NMAP, "nmap")       \
-	X(MASSCAN, "masscan") \
-	X(ZMAP, "zmap")       \
-	X(MIRAI, "mirai")
+#define PROBE_TOOLS(X)                \
+	X(UNKNOWN, NULL)              \
+	X(NMAP, "nmap")               \
+	X(MASSCAN, "masscan")         \
+	X(ZMAP, "zmap")               \
+	X(MIRAI, "mirai")             \
+	X(NAABU, "naabu")             \
+	X(UNICORNSCAN, "unicornscan") \
+	X(HPING, "hping3")
 
 #define AS_KIND(id, name) KIND_##id,
 #define AS_TOOL(id, name) TOOL_##id,
@@ -39,12 +42,13 @@ enum probe_tool {
 
 /* What a packet carries, as far as that tells a probe from a stray. */
 enum probe_content {
-	CONTENT_EMPTY,     /* headers alone */
-	CONTENT_UNRELATED, /* of no conversation: sequence number 0, or an RPC call */
-	CONTENT_SCRAP,     /* shorter than any real protocol's message */
-	CONTENT_DATA,      /* a payload, or the TCP options of a running connection */
-	CONTENT_UNSEEN,    /* a UDP payload that was not recorded, as in a firewall's log */
-	CONTENT_FAMILIAR,  /* no request to a service: a DNS answer, STUN, RTCP, a DTLS alert */
+	CONTENT_EMPTY,      /* headers alone */
+	CONTENT_UNRELATED,  /* of no conversation: sequence number 0, or an RPC call */
+	CONTENT_SCRAP,      /* shorter than any real protocol's message */
+	CONTENT_DATA,       /* a payload, or the TCP options of a running connection */
+	CONTENT_TRACEROUTE, /* the letters that traceroute fills its probes with */
+	CONTENT_UNSEEN,     /* a UDP payload that was not recorded, as in a firewall's log */
+	CONTENT_FAMILIAR,   /* no request to a service: a DNS answer, STUN, RTCP, a DTLS alert */
 };
 
 /* What the way in knows of the packet's fate. */
@@ -111,9 +115,3 @@ const char *probe_kind_name(enum probe_kind kind);
 
 /* NULL for TOOL_UNKNOWN. */
 const char *probe_tool_name(enum probe_tool tool);
-
-/* A SYN that a known scanning tool has built. A small embedded stack may be stateless too. */
-static inline bool probe_has_scanners_mark(const struct probe *probe)
-{
-	return probe->stateless && probe->tool != TOOL_UNKNOWN;
-}

@@ -2,7 +2,7 @@
 
 #include <netinet/in.h>
 
-#include "engine/grade.h"
+#include "engine/classes.h"
 #include "host/sessions.h"
 
 #define LONGEST_GAP_NS HOUR_NS

@@ -18,11 +18,6 @@ static struct event event_for_block(const struct scans *scans, const struct bloc
 	return event;
 }
 
-static int64_t began_ns(const struct verdict *verdict)
-{
-	return verdict->began_ns + VERDICT_SLACK_NS;
-}
-
 static enum origin origin_of(const struct verdict *verdict)
 {
 	return verdict->reason == SUSPECT_NONE ? ORIGIN_SCAN : ORIGIN_SUSPECT;
@@ -83,8 +78,7 @@ static void apply(struct scans *scans, struct block_request *request, int64_t no
 static void report_block(struct scans *scans, const struct block *block, const struct event *cause,
                          bool enforces, int64_t now_ns)
 {
-	struct event event =
-		event_for_block(scans, block, enforces, began_ns(&cause->scan), now_ns);
+	struct event event = event_for_block(scans, block, enforces, cause->scan.began_ns, now_ns);
 
 	event.sighting = cause->sighting;
 	event.sighting.shared = false;
@@ -133,7 +127,7 @@ static void take_verdicts(struct scans *scans, size_t count, enum origin origin,
 		refused += seconds && !end->requested;
 		if (end->requested)
 			known_clients_prepare(scans->known, verdict->source,
-			                      enforces ? began_ns(verdict) : NEVER_NS);
+			                      enforces ? verdict->began_ns : NEVER_NS);
 		end++;
 	}
 	known_clients_send_prepared(scans->known);

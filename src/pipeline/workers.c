@@ -222,11 +222,11 @@ int workers_configure(struct workers *workers, const struct config *config, stru
 {
 	FOR_EACH_WORKER(worker, workers) {
 		pthread_mutex_lock(&worker->intake.lock);
-		int status = engine_follow(worker->intake.engine, config);
+		int status = engine_configure(worker->intake.engine, config);
 
 		pthread_mutex_unlock(&worker->intake.lock);
 		if (status)
-			return error_system(error, status, "cannot change the threshold");
+			return error_system(error, status, "cannot resize the engine's tables");
 	}
 	return 0;
 }

@@ -1,5 +1,7 @@
 #include "policy/site.h"
 
+#include <netinet/in.h>
+
 #define LINK_LOCAL_HIGH UINT64_C(0xfe80000000000000)
 
 void site_seal(struct site *site)
@@ -70,7 +72,7 @@ static void locate_target(const struct site *site, struct probe *probe)
 	bool v4 = addr_is_v4(probe->source);
 
 	if (probe->path == PATH_CLOSED || probe->path == PATH_LISTENER ||
-	    prefix_set_cover(&site->own, destination))
+	    probe->path == PATH_OPEN || prefix_set_cover(&site->own, destination))
 		return;
 	const struct prefix *network = prefix_set_cover(&site->networks, destination);
 
@@ -98,11 +100,25 @@ static bool is_impostor(const struct site *site, const struct probe *probe)
 	       !prefix_set_cover(&site->uplink_networks, source);
 }
 
+/* Without routes, as for a file, a source is local if it shares its target's /24 or /64. */
+static bool is_local(const struct site *site, const struct probe *probe)
+{
+	if (site->networks.count || probe->path != PATH_RECORDED)
+		return prefix_set_cover(&site->networks, prefix_of(probe->source, ADDR_BITS));
+	return probe->source.high == probe->destination.high &&
+	       (!addr_is_v4(probe->source) ||
+	        probe->source.low >> 8 == probe->destination.low >> 8);
+}
+
 void site_locate(const struct site *site, struct probe *probe)
 {
 	probe->on_link = !addr_is_v4(probe->source) && is_neighbour(site, probe);
-	probe->local = prefix_set_cover(&site->networks, prefix_of(probe->source, ADDR_BITS));
+	probe->local = is_local(site, probe);
 	locate_target(site, probe);
+
+	/* What a host sends to itself is at most reported. */
+	if (addr_is_v4(probe->source) && (uint32_t)probe->source.low >> 24 == IN_LOOPBACKNET)
+		probe->outward = true;
 
 	/* Its failures are kept apart from those of the name's owner, and block nobody. */
 	if (probe->path != PATH_SENT && is_impostor(site, probe)) {

@@ -102,7 +102,7 @@ static int take_logged(struct replay *replay, const struct capture_frame *frame,
 		return 0;
 	probe.path = packet->answered ? PATH_ROUTED : PATH_CLOSED;
 	if (!replay->site.networks.count) {
-		probe.local = packet->local;
+		probe.local |= packet->local;
 		probe.outward = packet->outward;
 	}
 	if (playback_add_logged(&replay->playback, frame->time_ns, &probe))
@@ -241,17 +241,14 @@ static void finish(struct replay *replay)
 static int start(struct replay *replay, struct error *error)
 {
 	const struct config *config = replay->setup->config;
-	struct engine_setup setup = { .shards = 1,
-		                      .threshold = config->detect.threshold,
-		                      .ignore_ports = &config->detect.ignore_ports,
-		                      .emit = take_verdict,
-		                      .context = replay };
+	struct engine_setup setup = {
+		.shards = 1, .config = config, .emit = take_verdict, .context = replay
+	};
 	int status = random_key(&setup.key, error);
 
 	if (status)
 		return status;
-	if (engine_new(&replay->engine, &setup) || engine_follow(replay->engine, config) ||
-	    zones_init(&replay->zones, config))
+	if (engine_new(&replay->engine, &setup) || zones_init(&replay->zones, config))
 		return error_system(error, -ENOMEM, "cannot make the engine's tables");
 	return 0;
 }

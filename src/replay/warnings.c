@@ -6,7 +6,7 @@
 #include <pcap/pcap.h>
 #include <stdio.h>
 
-#include "engine/flows.h"
+#include "engine/engine.h"
 #include "events/format.h"
 
 bool file_warnings_add_frame(struct file_warnings *warnings, const struct capture_frame *frame,

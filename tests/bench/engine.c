@@ -22,11 +22,9 @@ static void ignore(void *context, const struct verdict *verdict)
 
 static struct intake *new_intake(unsigned shards)
 {
-	static const struct ports none;
+	static const struct config config = { .detect.threshold = 10 };
 	static const struct site site;
-	struct engine_setup setup = {
-		.shards = shards, .threshold = 10, .ignore_ports = &none, .emit = ignore
-	};
+	struct engine_setup setup = { .shards = shards, .config = &config, .emit = ignore };
 	struct intake *intake = calloc(1, sizeof(*intake));
 	struct error error;
 

@@ -17,6 +17,14 @@ def accepted(source, target, port, **options):
     return [tcp(source, target, port, **options), tcp(target, source, 40000, "SA", sport=port)]
 
 
+def with_df(packet):
+    return packet[:6] + b"\x40" + packet[7:]
+
+
+def openbsd_options(window_scale):
+    return bytes.fromhex(f"020405b4 01010402 010303{window_scale:02x} 0101080a") + bytes(8)
+
+
 def suspects(result):
     return [(event["source"], event["reason"], event.get("tool"))
             for event in result.events("suspect")]
@@ -35,10 +43,23 @@ CASES = {
     "masscan": ([tcp(SCANNER, HOST, 22, ident=(HOST_NUMBER ^ 22 ^ 1000) & 0xffff)],
                 "stateless", "masscan"),
     "mirai": ([tcp(SCANNER, HOST, 23, seq=HOST_NUMBER)], "trap", "mirai"),
+    "zmap-4": ([tcp(SCANNER, HOST, 22, window=65535)], "stateless", "zmap"),
+    "windows": ([with_df(tcp(SCANNER, HOST, 22, window=65535))], None, None),
+    "naabu": ([tcp(SCANNER, HOST, 22, syn_options=MSS_ONLY, window=1024, ttl=240)],
+              "stateless", "naabu"),
+    "hping3": ([tcp(SCANNER, HOST, 22, syn_options=b"", window=512)], "stateless", "hping3"),
+    "unicornscan": ([tcp(SCANNER, HOST, 22, syn_options=openbsd_options(0), window=16384)],
+                    "stateless", "unicornscan"),
+    "openbsd": ([tcp(SCANNER, HOST, 22, syn_options=openbsd_options(6), window=16384)], None, None),
+    "smb": ([tcp(SCANNER, HOST, 445)], "trap", None),
+    "smb-from-a-neighbour": (connects("192.0.2.66", HOST, [139, 445]), None, None),
+    "loopback": ([tcp("127.0.0.1", "127.0.0.1", 3306)], None, None),
+    "a-trace-to-a-trap": ([tcp(SCANNER, HOST, 23, ttl=ttl) for ttl in range(1, 31)], None, None),
     "two-ports": (connects(SCANNER, HOST, [21, 22]), None, None),
     "three-ports": (connects(SCANNER, HOST, [21, 22, 8080]), "ports", None),
     "a-mail-client": (connects(SCANNER, HOST, [143, 993, 587, 465, 443]), None, None),
-    "a-windows-client": (connects(SCANNER, HOST, [135, 139, 445, 80]), None, None),
+    "three-ports-and-one-that-answers": (
+        accepted(SCANNER, HOST, 22) + connects(SCANNER, HOST, [21, 23000, 8080]), None, None),
     "client-ports": (connects(SCANNER, HOST, [40001, 45000, 50000]), None, None),
 }
 

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from tools.captures import paced, pcap
-from tools.packets import ping, syns, tcp, udp
+from tools.packets import ip, ping, syns, tcp, udp
 
 SCANNER, SCANNER6, HOST, HOST6 = "203.0.113.22", "2001:db8:1::5", "192.0.2.10", "2001:db8::10"
 PORTS = range(601, 621)
@@ -72,11 +72,12 @@ CASES = {
     "dead-peers": ([tcp(HOST, f"198.18.{n}.1", 6881 + n) for n in range(200)], None),
     "rtcp-goodbyes": ([udp(SCANNER, HOST, 10001 + 2 * n, data=bytes.fromhex("81cb0001 12345678"))
                        for n in range(12)], None),
-    "trace-from-port-53": ([udp(SCANNER, HOST, 53 + n, ttl=1 + n // 3) for n in range(90)], None),
-    "account-setup": (account_setup(993), None),
-    "mail-ports-all-closed": (account_setup(None), SCANNER),
+    "trace-from-port-53": ([udp(SCANNER, HOST, 53 + n, ttl=1 + n // 3,
+                                data=bytes(range(0x40, 0x60))) for n in range(90)], None),
+    "esp-to-ten-hosts": ([ip(SCANNER, f"192.0.2.{n}", 50, bytes(64)) for n in range(10)], None),
+    "account-setup": (account_setup(993), SCANNER),
     "server-list-mostly-alive": (server_list(10), None),
-    "server-list-mostly-dead": (server_list(2), SCANNER),
+    "server-list-all-dead": (server_list(0), SCANNER),
     "scanner-in-a-shared-64": ([ping("2001:db8:1::b", HOST6)] + syns(SCANNER6, HOST6, PORTS),
                                SCANNER6),
     "one-ipv6-address": (syns(SCANNER6, HOST6, PORTS), SCANNER6),

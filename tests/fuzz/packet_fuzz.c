@@ -13,6 +13,8 @@
 
 static void check_verdict(void *context, const struct verdict *verdict)
 {
+	if (verdict->type == VERDICT_ANSWERED)
+		return;
 	struct event typed = event_of_verdict(verdict, NULL);
 	json_t *event = event_object(&typed);
 
@@ -25,15 +27,16 @@ static void check_verdict(void *context, const struct verdict *verdict)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
-	static const struct ports none;
+	static const struct config config = { .detect.threshold = 3, .block.cloak = CLOAK_AUTO };
 	static const struct site site;
 	/* So many shards make the tables small enough to overflow. */
-	struct engine_setup setup = { { { 0x243f6a8885a308d3, 0x13198a2e03707344,
-		                          0xa4093822299f31d0, 0x082efa98ec4e6c89 } },
-		                      4096,
-		                      3,
-		                      &none,
-		                      check_verdict };
+	struct engine_setup setup = {
+		.key = { { 0x243f6a8885a308d3, 0x13198a2e03707344, 0xa4093822299f31d0,
+		           0x082efa98ec4e6c89 } },
+		.shards = 4096,
+		.config = &config,
+		.emit = check_verdict,
+	};
 	struct cursor input = { data, size_bytes };
 	int64_t now_ns = DAY_NS;
 	struct engine *engine;

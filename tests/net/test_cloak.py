@@ -216,7 +216,6 @@ def test_with_yes_only_a_stack_that_repeats_from_the_same_port_passes(net, scanw
     daemon.provoke("198.51.100.2", ports=range(8010, 8030))
 
 
-@pytest.mark.backends("nflog", "xdp", "nfqueue")
 @both_places
 @once
 @long

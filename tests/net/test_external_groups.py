@@ -41,6 +41,6 @@ def test_monitor_whose_servers_fail_is_not_blocked(net, scanward, rules, workers
     for monitor, server in routes:
         net.dial(monitor, server, 22)
     # Its probes go unanswered later than theirs, and so are judged after them.
-    net.outside.send(tcp(SCANNER, server, 22) for server in INSIDE[20:])
+    net.outside.send(tcp(SCANNER, server, 22, syn_options=b"") for server in INSIDE[20:])
     daemon.expect("block", source=SCANNER)
     assert not {source for _, source in daemon.findings(INSIDE[0])} & set(MONITORS)

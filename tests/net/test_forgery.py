@@ -86,7 +86,7 @@ def test_servers_behind_systemd_resolved_are_spared(net, scanward):
 def test_allowed_address_inside_a_blocked_64_gets_through(net, scanward):
     service = net.host.listen(22)
     daemon = scanward.start("block.allow=2001:db8:2::53")
-    net.outside.send(tcp(f"2001:db8:2::{port}", HOST6, port) for port in CLOSED)
+    net.outside.send(tcp(f"2001:db8:2::{port}", HOST6, port, syn_options=b"") for port in CLOSED)
 
     daemon.expect("block", source="2001:db8:2::/64")
     assert net.is_shut_out("2001:db8:2::54", service)

@@ -9,7 +9,7 @@ import pytest
 from net.marks import once
 from net.network import (CLOSED, HOST, HOST6, INSIDE, INSIDE6, NEIGHBOUR, SCANNER, SCANNER6, SILENT,
                          host_for)
-from tools.packets import connects, ping, tcp, udp
+from tools.packets import connects, ping, syns, tcp, udp
 from tools.program import wait_for
 
 pytestmark = once
@@ -66,10 +66,10 @@ def test_hole_punching_with_opaque_datagrams(net, daemon):
     assert len(daemon.events("scan")) <= 1
 
 
-def test_udp_sweep_with_a_payload_is_blocked(net, daemon):
+def test_udp_sweep_with_a_payload_is_only_reported(net, daemon):
     net.outside.send(udp(SCANNER, host, 5070, data=b"OPTIONS sip:100@example.org SIP/2.0\r\n")
-                     for host in INSIDE[:10])
-    daemon.expect("block", source=SCANNER)
+                     for host in INSIDE)
+    assert daemon.findings(INSIDE[0]) == {("scan", SCANNER)}
 
 
 # Path tracing
@@ -111,30 +111,64 @@ def test_mail_account_setup(net, scanward, site):
     for host in hosts:
         for port in MAIL_PORTS:
             net.dial(CLIENT, host, port)
+    assert not blocked(daemon, INSIDE[0]) and not daemon.events("suspect")
+
+
+def test_each_open_port_cancels_one_failure_however_often_it_is_fetched(net, daemon):
+    for port in range(8000, 8003):
+        service = net.host.listen(port)
+        for _ in range(5):
+            net.connect(CLIENT, service).close()
+    net.outside.send(connects(CLIENT, HOST, range(601, 613)))
+    assert not daemon.findings()
+    net.outside.send(connects(CLIENT, HOST, range(613, 633)))
+    assert daemon.findings() == {("scan", CLIENT)}
+    net.outside.send(connects(CLIENT, HOST, [633]))
+    daemon.expect("block", source=CLIENT)
+
+
+@pytest.mark.long
+def test_monitors_whose_first_hosts_are_down(net, daemon):
+    service = net.inside.listen(22)
+    for monitor, down in (NEIGHBOUR, 35), (CLIENT, 15):
+        for n in range(down):
+            net.dial(monitor, f"10.0.0.{100 + n}", 22).close()
+    assert daemon.findings(INSIDE[0]) == {("scan", NEIGHBOUR), ("scan", CLIENT)}
+    for monitor in NEIGHBOUR, CLIENT:
+        net.connect(monitor, service, INSIDE[0])
+
+
+@pytest.mark.firewalls("none")
+def test_client_of_routed_hosts_whose_replies_take_another_way(net, daemon):
+    net.inside.ip(f"link add back type veth peer back netns {net.outside.pid}", "link set back up",
+                  "address add 10.9.0.1/30 dev back")
+    net.outside.ip("link set back up", "address add 10.9.0.2/30 dev back")
+    net.inside.ip(f"route add {CLIENT} via 10.9.0.2")
+    service = net.inside.listen(22)
+    for target in INSIDE:
+        net.connect(CLIENT, service, target).close()
     assert not daemon.suspicions(INSIDE[0])
 
-    net.outside.send(connects(CLIENT, hosts[0], CLOSED[:3]))
-    daemon.expect("block", source=CLIENT)
+
+@pytest.mark.firewalls("none")
+def test_client_of_ports_that_ipvs_serves(net, scanward):
+    if net.host.run("ipvsadm", "-L", check=False).returncode:
+        pytest.skip("this kernel has no IPVS")
+    service, ports = net.inside.listen(80), range(8000, 8040)
+    net.host.run("ipvsadm", "--restore", input="".join(
+        f"-A -t {HOST}:{port} -s rr\n-a -t {HOST}:{port} -r {INSIDE[0]}:80 -m\n" for port in ports))
+    daemon = scanward.start()
+    for port in ports:
+        net.connect(CLIENT, service, port=port).close()
+    assert not blocked(daemon)
 
 
-def test_client_that_reaches_more_ports_than_it_misses(net, daemon):
-    for port in range(8000, 8015):
-        net.connect(CLIENT, net.host.listen(port))
-    net.outside.send(connects(CLIENT, HOST, CLOSED[:12]))
-    assert not daemon.suspicions()
-
-    net.outside.send(connects(CLIENT, HOST, CLOSED))
-    daemon.expect("block", source=CLIENT)
-
-
-def test_fetching_from_an_open_port_buys_no_cover(net, daemon):
-    web, routed_web = net.host.listen(443), net.inside.listen(443)
-    for port, host in zip(CLOSED[:10], INSIDE):
-        for _ in range(5):
-            net.connect(SCANNER, web).close()
-        net.connect(SCANNER, routed_web, host).close()
-        net.outside.send(connects(SCANNER, HOST, [port]))
-    daemon.expect("block", source=SCANNER)
+def test_client_that_goes_on_at_ports_without_a_socket(net, daemon):
+    """What scanward sees of ports that tc or a BPF program serves."""
+    for port in range(8000, 8040):
+        net.outside.send([tcp(CLIENT, HOST, port), tcp(CLIENT, HOST, port, "A", seq=1001),
+                          tcp(CLIENT, HOST, port, "PA", seq=1001, data=b"?")])
+    assert not daemon.findings()
 
 
 def test_syn_that_meets_a_time_wait_socket(net, scanward):
@@ -215,7 +249,7 @@ def test_report_names_a_dnat_target_as_it_was_asked_for(net, daemon, scanner, fa
     net.add_silent_host()
     mapping = ", ".join(f"{port} : {inside} . {port + 1000}" for port in CLOSED)
     translate(net, daemon, f"dnat {family} to tcp dport map {{ {mapping} }}")
-    net.outside.send(connects(scanner, host_for(scanner), CLOSED))
+    net.outside.send(syns(scanner, host_for(scanner), CLOSED))
 
     public = f"[{HOST6}]" if family == "ip6" else HOST
     targets = daemon.expect("scan", source=scanner)["targets"]
@@ -229,14 +263,13 @@ def test_only_the_scanner_in_a_shared_64_is_blocked(net, daemon):
     neighbour, scanner = "2001:db8:f000:7::b", "2001:db8:f000:7::bad"
     service = net.host.listen(22)
     net.outside.send([ping(neighbour, HOST6), tcp(neighbour, HOST6, 25)])
-    net.outside.send(connects(scanner, HOST6, range(601, 631)))
+    net.outside.send(syns(scanner, HOST6, range(601, 631)))
 
     assert daemon.findings() == {("scan", scanner), ("block", scanner)}
     net.connect(neighbour, service)
 
 
 def test_desktop_looks_for_peers_on_the_local_network(net, daemon):
-    intruder = "192.0.2.67"
-    for source, port in (NEIGHBOUR, 7680), (SCANNER, 7680), (intruder, 22):
-        net.outside.send(tcp(source, f"10.0.0.{100 + n}", port) for n in range(10))
-    assert blocked(daemon, INSIDE[0]) == {SCANNER, intruder}
+    for source in NEIGHBOUR, SCANNER:
+        net.outside.send(tcp(source, f"10.0.0.{100 + n}", 7680) for n in range(30))
+    assert blocked(daemon, INSIDE[0]) == {SCANNER}

@@ -34,7 +34,7 @@ def frame(daemon, source):
 
 
 def begin_scan(net, daemon, source):
-    net.outside.send(connects(source, HOST, [701, 702, 703]))
+    net.outside.send(connects(source, HOST, range(701, 706)))
     daemon.expect("suspect", source=source)
     time.sleep(0.002)
 
@@ -125,7 +125,7 @@ def test_old_flows_go_on_and_new_ones_need_a_known_port(net, daemon):
     net.connect(SCANNER, sip)
     net.connect(SCANNER, net.host.listen(443))
     assert net.is_shut_out(SCANNER, net.host.listen(22))
-    assert "5060/udp" not in daemon.command("why", SCANNER).stdout
+    assert " 5060/udp" not in daemon.command("why", SCANNER).stdout
     assert udp_is_shut_out(net, SCANNER, calls)
 
 

@@ -117,7 +117,7 @@ def cause_every_event(net, daemon):
     net.nmap(SCANNER, "-sS")
     daemon.expect("block", source=SCANNER)
     net.outside.send(tcp(SCANNER6, HOST6, port, "FPU") for port in CLOSED[:3])
-    net.outside.send(tcp("198.51.100.1", target, CLOSED[0]) for target in INSIDE[:12])
+    net.outside.send(tcp("198.51.100.1", target, CLOSED[0]) for target in INSIDE[:30])
     for source in SCANNER6, "198.51.100.1":
         daemon.expect("block", source=source)
     for source in GATEWAY, RESOLVER:

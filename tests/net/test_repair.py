@@ -126,7 +126,7 @@ def test_ruleset_saved_under_load_loads_again(net, scanward):
     for scanner in SCANNER, SCANNER6, NEIGHBOUR6:
         net.connect(scanner, ssh)
         daemon.provoke(scanner)
-    net.outside.send(tcp(f"2001:db8:4::{port}", HOST6, port) for port in CLOSED)
+    net.outside.send(tcp(f"2001:db8:4::{port}", HOST6, port, syn_options=b"") for port in CLOSED)
     daemon.expect("block", source="2001:db8:4::/64")
     daemon.block(*BANNED, "240.0.0.0/4", "ff00::/8", "198.18.0.0/15")
     daemon.block("198.18.1.0/24", time="365d")

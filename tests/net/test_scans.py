@@ -22,7 +22,7 @@ def nmap(options, kind, source=SCANNER, ports=CLOSED, smoke=False):
 
 @pytest.mark.parametrize("options, kind, source, ports", [
     nmap("-sS", "syn", smoke=True),
-    nmap("-sT", "syn"),
+    nmap("-sT", "syn", ports=range(601, 633)),
     nmap("-sF", "fin"),
     nmap("-sN", "null"),
     nmap("-sX", "xmas"),
@@ -36,7 +36,7 @@ def nmap(options, kind, source=SCANNER, ports=CLOSED, smoke=False):
     nmap("-sS --ip-options R", "syn"),
     nmap("-sS", "syn", ports=HIGH),
     nmap("-sS", "syn", SCANNER6),
-    nmap("-sT", "syn", SCANNER6),
+    nmap("-sT", "syn", SCANNER6, range(601, 633)),
     nmap("-sX", "xmas", SCANNER6),
     nmap("-sU", "udp", SCANNER6, smoke=True),
 ])
@@ -116,6 +116,7 @@ def test_masscan_at_full_speed(net, daemon):
 def test_hping(net, daemon):
     net.outside.run("hping3", "-n", "-q", "-I", "eth0", "--spoof", SCANNER, "--syn", "--count", 20,
                     "--interval", "u1000", "--destport", f"++{CLOSED[0]}", HOST, check=False)
+    assert daemon.expect("scan", source=SCANNER)["tool"] == "hping3"
     daemon.expect("block", source=SCANNER)
 
 
@@ -232,7 +233,7 @@ def test_scan_that_leaves_by_the_default_route_is_only_reported(net, daemon):
 
 def test_ipv6_source_is_its_64(net, daemon):
     service = net.host.listen(22)
-    net.outside.send(tcp(f"2001:db8:2::{port}", HOST6, port) for port in CLOSED)
+    net.outside.send(tcp(f"2001:db8:2::{port}", HOST6, port, syn_options=b"") for port in CLOSED)
 
     daemon.expect("scan", source="2001:db8:2::/64")
     daemon.expect("block", source="2001:db8:2::/64")

@@ -14,7 +14,7 @@ unit_tests = \
 	tests/unit/engine_test \
 	tests/unit/holds_test \
 	tests/unit/honest_test \
-	tests/unit/gate_test \
+	tests/unit/wire_test \
 	tests/unit/blocks_test \
 	tests/unit/known_test \
 	tests/unit/link_test \

@@ -13,7 +13,7 @@ static void probe_ports(const char *source, unsigned first_port, unsigned count,
 
 	for (unsigned i = 0; i < count; i++) {
 		wait_ns(gap_ns);
-		observe(syn(from, to, first_port + i), PATH_CLOSED);
+		observe(crafted(from, to, first_port + i), PATH_CLOSED);
 	}
 }
 
@@ -24,55 +24,93 @@ static void assert_one_scan(const char *source, bool blockable)
 	assert_int_equal(rig.scans[0].blockable, blockable);
 }
 
-TEST(evidence_has_weight)
+TEST(each_class_has_its_limits)
 {
 	static const struct {
 		const char *label;
 		enum probe_kind kind;
 		uint16_t source_port, first_port;
 		enum probe_content content;
-		unsigned least, most; /* probes until the report; 0: never */
-		bool blockable;
+		unsigned reported_at, blocked_at; /* 0: never */
 		uint8_t ttl;
+		bool stateless;
 	} cases[] = {
-		{ "SYN", KIND_SYN, 40000, 1, CONTENT_EMPTY, 10, 10, true },
-		{ "SYN from 53 to high ports", KIND_SYN, 53, 50000, CONTENT_DATA, 10, 10, true },
-		{ "impossible flags", KIND_XMAS, 443, 50000, CONTENT_EMPTY, 3, 3, true },
-		{ "bare ACK to services", KIND_ACK, 40000, 2000, CONTENT_EMPTY, 10, 10, true },
-		{ "ACK of no stream, to high ports", KIND_ACK, 40000, 50000, CONTENT_UNRELATED, 10,
-		  10, true },
+		{ "a stack's SYN", KIND_SYN, 40000, 1, CONTENT_DATA, 10, 30 },
+		{ "the same from 53 to high ports", KIND_SYN, 53, 50000, CONTENT_DATA, 10, 30 },
+		{ "a tool's SYN", KIND_SYN, 40000, 1, CONTENT_EMPTY, 10, 10, .stateless = true },
+		{ "the same with a low TTL", KIND_SYN, 40000, 1, CONTENT_EMPTY, 10, 10, 1, true },
+		{ "impossible flags", KIND_XMAS, 443, 50000, CONTENT_EMPTY, 3, 3 },
+		{ "bare ACK to services", KIND_ACK, 40000, 2000, CONTENT_EMPTY, 10, 10 },
+		{ "ACK of no stream", KIND_ACK, 40000, 50000, CONTENT_UNRELATED, 10, 10 },
 		{ "late ACK", KIND_ACK, 443, 50000, CONTENT_EMPTY },
-		{ "late FIN to a client behind NAT", KIND_MAIMON, 443, 2000, CONTENT_DATA, 60, 90 },
+		{ "late FIN to a client behind NAT", KIND_MAIMON, 443, 2000, CONTENT_DATA, 60 },
 		{ "backscatter", KIND_ACCEPTANCE, 80, 1 },
 		{ "RST", KIND_REFUSAL, 40000, 1 },
-		{ "UDP from 53 to services", KIND_UDP, 53, 1, CONTENT_FAMILIAR, 10, 10, true },
-		{ "UDP that poses as DNS", KIND_UDP, 53, 2000, CONTENT_DATA, 10, 10, true },
-		{ "empty UDP from 53 to high ports", KIND_UDP, 53, 50000, CONTENT_EMPTY, 10, 10,
-		  true },
+		{ "UDP to privileged ports", KIND_UDP, 40000, 1, CONTENT_DATA, 10, 30 },
+		{ "UDP to other services", KIND_UDP, 40000, 2000, CONTENT_DATA, 10 },
+		{ "DNS answers to services", KIND_UDP, 53, 1, CONTENT_FAMILIAR, 10, 30 },
+		{ "UDP that poses as DNS", KIND_UDP, 53, 2000, CONTENT_DATA, 10, 10 },
+		{ "empty UDP from 53 to high ports", KIND_UDP, 53, 50000, CONTENT_EMPTY, 10, 10 },
 		{ "late DNS answers", KIND_UDP, 53, 2000, CONTENT_FAMILIAR },
+		{ "the same in a log", KIND_UDP, 53, 2000, CONTENT_UNSEEN },
 		{ "other late answers", KIND_UDP, 443, 50000, CONTENT_DATA },
-		{ "hole punching", KIND_UDP, 41641, 50000, CONTENT_DATA, 60, 90 },
-		{ "tiny keep-alives", KIND_UDP, 5004, 10000, CONTENT_SCRAP, 10, 10 },
+		{ "hole punching", KIND_UDP, 41641, 50000, CONTENT_DATA, 60 },
+		{ "tiny keep-alives", KIND_UDP, 5004, 10000, CONTENT_SCRAP, 10 },
 		{ "traceroute", KIND_UDP, 40000, 33434, CONTENT_EMPTY, .ttl = 3 },
-		{ "the same ports, from afar", KIND_UDP, 40000, 33434, CONTENT_EMPTY, 10, 10,
-		  true },
-		{ "a low TTL elsewhere", KIND_UDP, 40000, 1, CONTENT_EMPTY, 10, 12, true, 1 },
+		{ "the same with SYNs", KIND_SYN, 40000, 33434, CONTENT_EMPTY, .ttl = 3 },
+		{ "the same from port 53 up", KIND_UDP, 40000, 53, CONTENT_TRACEROUTE, .ttl = 3 },
+		{ "mtr", KIND_UDP, 40000, 34000, CONTENT_DATA, .ttl = 12 },
+		{ "another tracer from port 53 up", KIND_UDP, 40000, 53, CONTENT_DATA, 60,
+		  .ttl = 3 },
+		{ "traceroute's ports, from afar", KIND_UDP, 40000, 33434, CONTENT_EMPTY, 10, 10 },
+		{ "a low TTL elsewhere", KIND_UDP, 40000, 1, CONTENT_EMPTY, 10, 10, 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct probe probe = syn(addr(SCANNER), addr(HOST), cases[i].first_port);
-		unsigned sent = 0;
+		unsigned reported_at = 0, blocked_at = 0;
 
 		start_engine(i, 8);
 		probe.kind = cases[i].kind;
 		probe.source_port = cases[i].source_port;
 		probe.content = cases[i].content;
 		probe.ttl = cases[i].ttl ? cases[i].ttl : 64;
-		for (; sent < 200 && !scans(); sent++, probe.port++)
+		probe.stateless = cases[i].stateless;
+		for (unsigned sent = 1; sent <= 200 && !blocked_at; sent++, probe.port++) {
 			observe(probe, PATH_CLOSED);
-		sent = scans() ? sent : 0;
-		assert_row(cases[i].label, sent >= cases[i].least && sent <= cases[i].most);
-		assert_row(cases[i].label, rig.scans[0].blockable == cases[i].blockable);
+			reported_at = reported_at || !scans() ? reported_at : sent;
+			blocked_at = rig.blockable ? sent : 0;
+		}
+		assert_row(cases[i].label, reported_at == cases[i].reported_at);
+		assert_row(cases[i].label, blocked_at == cases[i].blocked_at);
+		assert_row(cases[i].label, scans() <= 1);
+	}
+}
+
+TEST(a_zone_has_its_own_block_threshold)
+{
+	static const struct {
+		const char *label;
+		uint32_t threshold, block_threshold;
+		uint16_t blocked_at;
+	} cases[] = {
+		{ "three times the zone's threshold", 5, 0, 15 },
+		{ "as it is set", 5, 7, 7 },
+		{ "below the threshold", 20, 4, 4 },
+		{ "the highest", 1000, 3000, 3000 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct probe probe = syn(addr(SCANNER), addr(HOST), 0);
+
+		start_engine(i, 8);
+		read_settings("zone.lan.interfaces=lan");
+		rig_config.zones.each[0].threshold = cases[i].threshold;
+		rig_config.zones.each[0].block_threshold = cases[i].block_threshold;
+		assert_int_equal(engine_configure(rig.engine, &rig_config), 0);
+		for (probe.zone = 1; !rig.blockable && probe.port++ < 4000;)
+			observe(probe, PATH_CLOSED);
+		assert_row(cases[i].label, probe.port == cases[i].blocked_at && scans() == 1);
 	}
 }
 
@@ -198,10 +236,14 @@ TEST(a_spread_scan_is_told_from_a_flood)
 		{ "the same over half an hour", 40, 2, 20 * SECOND_NS, .reported = "10.1.0.0/24" },
 		{ "200 addresses, one port each", 200, 1, MILLISECOND_NS,
 		  .reported = "10.1.0.0/24" },
+		{ "20 addresses, one port each, in a day", 20, 1, HOUR_NS,
+		  .reported = "10.1.0.0/24" },
+		{ "19 of them", 19, 1, HOUR_NS },
+		{ "two addresses, 19 ports each", 2, 19, 10 * MINUTE_NS },
+		{ "three, 7 ports each", 3, 7, MILLISECOND_NS, .reported = "10.1.0.0/24" },
 		{ "200 peers of one port pair", 200, 2, MILLISECOND_NS, .same_ports = true },
 		{ "a quick flood, in order", 100000, 1, MILLISECOND_NS / 100 },
-		{ "a slow flood, in order", 100000, 1, SECOND_NS / 14 },
-		{ "a slower flood, in order", 100000, 1, SECOND_NS },
+		{ "a slow flood, in order", 100000, 1, SECOND_NS / 300 },
 		{ "a flood over 512 networks", 30000, 1, MILLISECOND_NS, true },
 		{ "the same, whose sources return", 30000, 2, MILLISECOND_NS, true },
 	};
@@ -229,6 +271,59 @@ TEST(a_spread_scan_is_told_from_a_flood)
 	}
 }
 
+static void spread_scan(const char *first, unsigned first_port, unsigned probes, int64_t gap_ns)
+{
+	for (unsigned n = 0; n < probes; n++) {
+		observe(syn(plus(addr(first), n / 2), addr(HOST), first_port + n), PATH_CLOSED);
+		wait_ns(gap_ns);
+	}
+}
+
+TEST(no_address_has_more_than_half_of_a_spread_scan)
+{
+	probe_ports("203.0.113.200", 1, 15, 10 * MINUTE_NS);
+	spread_scan("203.0.113.1", 100, 14, MINUTE_NS);
+	assert_int_equal(scans(), 0);
+	spread_scan("203.0.113.20", 200, 1, MINUTE_NS);
+	assert_one_scan("203.0.113.0/24", false);
+	assert_true(rig.last.is_network);
+}
+
+TEST(a_network_is_reported_once_a_day_and_summed_up)
+{
+	spread_scan("203.0.113.1", 1, 20, SECOND_NS);
+	spread_scan("203.0.113.21", 100, 140, 10 * MINUTE_NS);
+	assert_true(scans() == 1 && !rig.count[VERDICT_END]);
+	wait_ns(HOUR_NS);
+	assert_true(rig.last.type == VERDICT_END && rig.last.is_network);
+	assert_int_equal(rig.last.probes, 160);
+	spread_scan("203.0.113.101", 1, 20, 10 * SECOND_NS);
+	assert_int_equal(scans(), 2);
+}
+
+TEST(a_local_network_scans_only_within_a_minute)
+{
+	spread_scan("10.0.0.1", 1, 100, 10 * SECOND_NS);
+	assert_int_equal(scans(), 0);
+	spread_scan("10.0.0.101", 1000, 30, SECOND_NS);
+	assert_one_scan("10.0.0.0/24", false);
+}
+
+TEST(a_spread_scan_is_seen_within_a_flood)
+{
+	uint64_t seed = 1;
+
+	for (unsigned n = 0; n < 50000; n++) {
+		observe(crafted(plus(addr("240.0.0.0"), random_below(&seed, 1 << 27)), addr(HOST),
+		                n),
+		        PATH_CLOSED);
+		wait_ns(MILLISECOND_NS / 10);
+		if (n == 10000)
+			spread_scan("203.0.113.1", 1, 80, 0);
+	}
+	assert_one_scan("203.0.113.0/24", false);
+}
+
 TEST(scanners_do_not_count_against_their_network)
 {
 	for (unsigned n = 0; n < 8; n++)
@@ -240,7 +335,7 @@ TEST(scanners_do_not_count_against_their_network)
 static void sweep(const char *first, enum probe_kind answer)
 {
 	for (unsigned n = 0; n < 40; n++) {
-		struct probe probe = syn(addr(SCANNER), plus(addr(first), n), 22);
+		struct probe probe = crafted(addr(SCANNER), plus(addr(first), n), 22);
 
 		observe(probe, PATH_ROUTED);
 		if (answer != KIND_COUNT)
@@ -253,9 +348,9 @@ static void sweep(const char *first, enum probe_kind answer)
 TEST(silence_is_a_failure_after_the_wait)
 {
 	sweep("10.0.0.1", SILENCE);
-	wait_ns(engine_next_due(rig.engine) - rig.now_ns - 1);
+	wait_ns(ANSWER_WAIT_NS);
 	assert_int_equal(scans(), 0);
-	wait_ns(1);
+	wait_ns(MILLISECOND_NS);
 	assert_one_scan(SCANNER, true);
 }
 
@@ -328,18 +423,17 @@ TEST(a_late_answer_takes_the_failure_back)
 TEST(a_new_threshold_keeps_the_evidence)
 {
 	probe_ports(SCANNER, 1, 9, 0);
-	assert_int_equal(engine_configure(rig.engine, 300, &rig.ignore_ports), 0);
+	configure("detect.threshold=300");
 	probe_ports(SCANNER, 1, 299, 0);
 	assert_int_equal(scans(), 0);
-	assert_int_equal(engine_configure(rig.engine, 301, &rig.ignore_ports), 0);
+	configure("detect.threshold=301");
 	probe_ports(SCANNER, 300, 2, 0);
 	assert_one_scan(SCANNER, true);
 }
 
 TEST(ignored_ports_never_count)
 {
-	ports_add(&rig.ignore_ports, 5);
-	assert_int_equal(engine_configure(rig.engine, 10, &rig.ignore_ports), 0);
+	configure("detect.ignore_ports=5");
 	probe_ports(SCANNER, 1, 10, 0);
 	assert_int_equal(scans(), 0);
 }
@@ -352,6 +446,7 @@ TEST(evidence_is_explained_until_it_is_forgotten)
 	probe_ports(SCANNER, 1, 6, 0);
 	assert_int_equal(engine_explain(rig.engine, scanner, rig.now_ns, summaries, 4), 2);
 	assert_int_equal(summaries[0].percent, 60);
+	assert_int_equal(summaries[0].failures[CLASS_CRAFTED], 6);
 	assert_true(summaries[1].is_network);
 
 	engine_forget(rig.engine, &(struct prefix_set){ &scanner, 1 });
@@ -363,15 +458,20 @@ TEST(evidence_is_explained_until_it_is_forgotten)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(evidence_has_weight),
-		cmocka_unit_test(ten_ports_in_a_row_are_a_scan_whatever_the_key),
-		cmocka_unit_test(each_pace_has_its_window),
-		cmocka_unit_test(a_spread_scan_is_told_from_a_flood),
+		cmocka_unit_test_setup(each_class_has_its_limits, fresh),
+		cmocka_unit_test_setup(a_zone_has_its_own_block_threshold, fresh),
+		cmocka_unit_test_setup(each_pace_has_its_window, fresh),
+		cmocka_unit_test_setup(ten_ports_in_a_row_are_a_scan_whatever_the_key, fresh),
 		cmocka_unit_test_setup(a_scan_is_reported_once_and_summed_up, fresh),
 		cmocka_unit_test_setup(strays_do_not_block_and_do_not_hide_a_scan, fresh),
 		cmocka_unit_test_setup(a_flood_does_not_evict_a_slow_scanner, fresh),
 		cmocka_unit_test_setup(an_ipv6_source_widens_to_its_64_when_it_moves, fresh),
 		cmocka_unit_test_setup(neighbours_are_judged_apart, fresh),
+		cmocka_unit_test_setup(a_spread_scan_is_told_from_a_flood, fresh),
+		cmocka_unit_test_setup(no_address_has_more_than_half_of_a_spread_scan, fresh),
+		cmocka_unit_test_setup(a_network_is_reported_once_a_day_and_summed_up, fresh),
+		cmocka_unit_test_setup(a_local_network_scans_only_within_a_minute, fresh),
+		cmocka_unit_test_setup(a_spread_scan_is_seen_within_a_flood, fresh),
 		cmocka_unit_test_setup(scanners_do_not_count_against_their_network, fresh),
 		cmocka_unit_test_setup(silence_is_a_failure_after_the_wait, fresh),
 		cmocka_unit_test_setup(a_refusal_is_a_failure_at_once, fresh),

@@ -5,7 +5,6 @@
 #include "known/saved.h"
 #include "unit.h"
 
-#define DAY_S INT64_C(86400)
 #define TODAY_S (20000 * DAY_S)
 #define ADMIN "203.0.113.9"
 

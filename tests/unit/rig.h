@@ -14,7 +14,6 @@
 
 static struct {
 	struct engine *engine;
-	struct ports ignore_ports;
 	struct site site;
 	int64_t now_ns;
 	size_t count[VERDICT_END + 1];
@@ -23,11 +22,20 @@ static struct {
 	struct verdict last;
 	size_t suspects, reminders;
 	struct verdict last_suspect;
+	size_t answered;
+	struct verdict last_answered;
 } rig;
+
+static struct config rig_config;
 
 static inline void keep_verdict(void *context, const struct verdict *verdict)
 {
 	(void)context;
+	if (verdict->type == VERDICT_ANSWERED) {
+		rig.answered++;
+		rig.last_answered = *verdict;
+		return;
+	}
 	if (verdict->reason != SUSPECT_NONE) {
 		++*(verdict->type == VERDICT_SUSPECT ? &rig.suspects : &rig.reminders);
 		rig.last_suspect = *verdict;
@@ -46,15 +54,37 @@ static inline void wait_ns(int64_t duration_ns)
 	engine_advance(rig.engine, rig.now_ns, rig.now_ns);
 }
 
+/* The defaults, but for @setting, which is "SECTION.KEY=VALUE" or NULL. */
+static inline void read_settings(const char *setting)
+{
+	char text[64], *overrides[] = { text };
+	struct error error;
+
+	snprintf(text, sizeof(text), "%s", setting ? setting : "");
+	assert_int_equal(config_parse(&rig_config,
+	                              &(struct config_input){ .overrides = overrides,
+	                                                      .override_count = setting != NULL },
+	                              &error),
+	                 0);
+}
+
+static inline void configure(const char *setting)
+{
+	read_settings(setting);
+	assert_int_equal(engine_configure(rig.engine, &rig_config), 0);
+}
+
 /* More shards make smaller tables. The network 10.0.0.0/24 lies behind the host. */
 static inline void start_engine(uint64_t seed, unsigned shards)
 {
+	static struct config defaults;
 	static struct prefix inside;
-	struct engine_setup setup = { .shards = shards,
-		                      .threshold = 10,
-		                      .ignore_ports = &rig.ignore_ports,
-		                      .emit = keep_verdict };
+	struct engine_setup setup = { .shards = shards, .config = &defaults, .emit = keep_verdict };
 
+	if (!defaults.detect.threshold) {
+		read_settings(NULL);
+		defaults = rig_config;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(setup.key.words); i++)
 		setup.key.words[i] = random_next(&seed);
 	engine_free(rig.engine);
@@ -68,6 +98,15 @@ static inline void start_engine(uint64_t seed, unsigned shards)
 static inline struct probe syn(struct addr source, struct addr destination, uint16_t port)
 {
 	return (struct probe){ source, destination, 40000, port, IPPROTO_TCP, 64, KIND_SYN };
+}
+
+/* One that no stack would send. */
+static inline struct probe crafted(struct addr source, struct addr destination, uint16_t port)
+{
+	struct probe probe = syn(source, destination, port);
+
+	probe.stateless = true;
+	return probe;
 }
 
 static inline void observe(struct probe probe, enum probe_path path)

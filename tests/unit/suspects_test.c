@@ -10,10 +10,7 @@ static int fresh(void **state __attribute__((unused)))
 
 static void knock(struct addr source, uint16_t port)
 {
-	struct probe probe = syn(source, addr(HOST), port);
-
-	probe.stateless = true;
-	observe(probe, PATH_CLOSED);
+	observe(crafted(source, addr(HOST), port), PATH_CLOSED);
 }
 
 /* From @pool addresses, or from that many chosen among 2^28. */
@@ -34,32 +31,135 @@ static void flood(size_t packets, int64_t per_second, uint32_t pool)
 	}
 }
 
-TEST(ten_million_forged_syns_make_few_suspects)
+TEST(a_forged_flood_makes_no_suspects_and_no_spread_scan)
 {
-	flood(10000000, 100000, 1 << 28);
-	assert_in_range(rig.suspects, 1, 4999);
-	assert_true(engine_counters(rig.engine)->of[COUNTER_suspects_withheld] > 9900000);
-}
+	static const struct {
+		const char *label;
+		size_t packets;
+		int64_t per_second;
+		uint32_t pool;
+		size_t most_suspects;
+	} cases[] = {
+		{ "ten million SYNs", 10000000, 100000, 1 << 28, 0 },
+		{ "a slow flood", 200000, 1000, 1 << 28, 0 },
+		{ "a slower one", 100000, 100, 1 << 28, 400 },
+		{ "one that repeats its addresses", 500000, 100000, 1 << 20, 0 },
+	};
 
-TEST(so_does_a_slow_flood_and_one_that_repeats_its_addresses)
-{
-	flood(1000000, 200, 1 << 28);
-	assert_in_range(rig.suspects, 1, 4999);
-	start_engine(1, 1);
-	flood(1000000, 100000, 1 << 18);
-	assert_in_range(rig.suspects, 1, 4999);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		start_engine(i, 1);
+		flood(cases[i].packets, cases[i].per_second, cases[i].pool);
+		engine_finish(rig.engine);
+		assert_row(cases[i].label, rig.suspects <= cases[i].most_suspects && !scans());
+		assert_row(cases[i].label,
+		           engine_counters(rig.engine)->of[COUNTER_suspects_withheld] >
+		                   cases[i].packets * 99 / 100);
+	}
 }
 
 TEST(one_packet_counts_again_after_the_flood)
 {
 	flood(100000, 100000, 1 << 28);
-	size_t before = rig.suspects;
+	knock(addr("198.51.100.1"), 22);
+	wait_ns(5 * SECOND_NS);
+	assert_int_equal(rig.suspects, 0);
+	knock(addr("198.51.100.2"), 22);
+	wait_ns(5 * SECOND_NS);
+	assert_int_equal(rig.suspects, 1);
+}
+
+TEST(one_packet_waits_a_moment_and_a_second_does_not)
+{
+	knock(addr(SCANNER), 22);
+	wait_ns(engine_next_due(rig.engine) - rig.now_ns - 1);
+	assert_int_equal(rig.suspects, 0);
+	wait_ns(1);
+	assert_int_equal(rig.suspects, 1);
 
 	knock(addr("198.51.100.1"), 22);
-	assert_int_equal(rig.suspects, before);
-	wait_ns(5 * SECOND_NS);
-	knock(addr("198.51.100.2"), 22);
-	assert_int_equal(rig.suspects, before + 1);
+	knock(addr("198.51.100.1"), 22);
+	assert_int_equal(rig.suspects, 2);
+	engine_finish(rig.engine);
+	assert_int_equal(rig.suspects, 2);
+}
+
+TEST(one_source_in_many_networks_is_no_flood)
+{
+	rig.site.networks.count = 0;
+	for (uint64_t n = 0; n < 5000; n++)
+		observe(crafted(addr(SCANNER), plus(addr("240.0.0.1"), n << 8), 80), PATH_RECORDED);
+	engine_finish(rig.engine);
+	assert_int_equal(engine_counters(rig.engine)->of[COUNTER_suspects_withheld], 0);
+	assert_true(rig.suspects == 1 && scans() == 1);
+}
+
+static void reach(const char *source, uint16_t port)
+{
+	observe(syn(addr(source), addr(addr_is_v4(addr(source)) ? HOST : "2001:db8::10"), port),
+	        PATH_OPEN);
+}
+
+TEST(what_a_suspect_reaches_is_told_once_a_day)
+{
+	reach(SCANNER, 21);
+	wait_ns(2 * MINUTE_NS);
+	reach(SCANNER, 22);
+	reach("203.0.113.67", 22);
+	knock(addr(SCANNER), 23);
+	assert_int_equal(rig.answered, 0);
+	wait_ns(2 * SECOND_NS);
+	assert_true(rig.answered == 1 && rig.last_answered.samples[0].port == 22);
+
+	for (unsigned hour = 0; hour < 30; hour++) {
+		reach(SCANNER, 6379);
+		knock(addr(SCANNER), 23);
+		wait_ns(HOUR_NS);
+		assert_int_equal(rig.answered, hour < 24 ? 2 : 3);
+	}
+	assert_true(prefix_equal(rig.last_answered.source, prefix(SCANNER)));
+	wait_ns(DAY_NS);
+	reach(SCANNER, 5432);
+	assert_int_equal(rig.answered, 3);
+}
+
+TEST(a_scanner_is_not_credited_with_what_its_neighbour_reaches)
+{
+	reach("2001:db8:7::b", 22);
+	for (uint16_t port = 40000; port < 40012; port++)
+		observe(syn(addr("2001:db8:7::a"), addr("2001:db8::10"), port), PATH_CLOSED);
+	reach("2001:db8:7::b", 21);
+	assert_true(scans() == 1 && !rig.suspects && !rig.answered);
+	reach("2001:db8:7::a", 22);
+	assert_int_equal(rig.answered, 1);
+}
+
+TEST(an_answer_that_the_cloak_hides_is_not_reached)
+{
+	struct probe request = syn(addr(SCANNER), addr("10.0.0.1"), 22);
+	struct probe reply = { request.destination, request.source, 22, 40000, IPPROTO_TCP, 64,
+		               KIND_ACCEPTANCE };
+
+	knock(addr(SCANNER), 23);
+	observe(request, PATH_ROUTED);
+	observe(reply, PATH_INNER);
+	wait_ns(2 * SECOND_NS);
+	assert_int_equal(rig.answered, 0);
+	observe(request, PATH_ROUTED);
+	observe(reply, PATH_REPLY);
+	assert_int_equal(rig.answered, 1);
+}
+
+TEST(a_verdict_lists_what_first_answered_after_the_first_failure)
+{
+	reach(SCANNER, 22);
+	knock(addr(SCANNER), 1);
+	reach(SCANNER, 5432);
+	wait_ns(2 * SECOND_NS);
+	reach(SCANNER, 22);
+	for (uint16_t port = 2; port <= 10; port++)
+		knock(addr(SCANNER), port);
+	assert_true(rig.last.blockable && rig.last.reached_count == 1 &&
+	            rig.last.reached[0].port == 5432);
 }
 
 TEST(a_source_is_named_once_a_day)
@@ -75,6 +175,7 @@ TEST(a_source_is_named_once_a_day)
 TEST(a_64_is_named_once_a_second_address_shows_a_sign)
 {
 	knock(addr("2001:db8:1::1"), 22);
+	wait_ns(2 * SECOND_NS);
 	assert_true(prefix_equal(rig.last_suspect.source, prefix("2001:db8:1::1")));
 	for (uint64_t host = 1; host <= 100; host++)
 		knock(plus(addr("2001:db8:1::1"), host), 22);
@@ -85,10 +186,16 @@ TEST(a_64_is_named_once_a_second_address_shows_a_sign)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup(ten_million_forged_syns_make_few_suspects, fresh),
-		cmocka_unit_test_setup(so_does_a_slow_flood_and_one_that_repeats_its_addresses,
-		                       fresh),
+		cmocka_unit_test_setup(a_forged_flood_makes_no_suspects_and_no_spread_scan, fresh),
 		cmocka_unit_test_setup(one_packet_counts_again_after_the_flood, fresh),
+		cmocka_unit_test_setup(one_packet_waits_a_moment_and_a_second_does_not, fresh),
+		cmocka_unit_test_setup(one_source_in_many_networks_is_no_flood, fresh),
+		cmocka_unit_test_setup(what_a_suspect_reaches_is_told_once_a_day, fresh),
+		cmocka_unit_test_setup(a_scanner_is_not_credited_with_what_its_neighbour_reaches,
+		                       fresh),
+		cmocka_unit_test_setup(an_answer_that_the_cloak_hides_is_not_reached, fresh),
+		cmocka_unit_test_setup(a_verdict_lists_what_first_answered_after_the_first_failure,
+		                       fresh),
 		cmocka_unit_test_setup(a_source_is_named_once_a_day, fresh),
 		cmocka_unit_test_setup(a_64_is_named_once_a_second_address_shows_a_sign, fresh),
 	};

@@ -1,7 +1,7 @@
 /*
  * The AF_PACKET back end. Each worker reads both directions of its peers' traffic, as it is on
  * their side of any NAT, and its engine matches answers to probes. What the pre-filter does for
- * the other back ends is done in the engine's gate: open ports leave, and the rest spends budget.
+ * the other back ends is done for the engine here: open ports leave, and the rest spends budget.
  */
 #include <errno.h>
 #include <linux/capability.h>
@@ -177,9 +177,10 @@ static int divert_probes(void *self, struct sets *sets, bool untranslated, struc
 
 static void prepare(void *self, unsigned worker, struct intake *intake)
 {
-	engine_set_gate(
-		intake->engine,
-		(struct gate){ is_open, spend, &((struct tap *)self)->readers[worker], is_final });
+	engine_set_prefilter(intake->engine,
+	                     (struct prefilter){ is_open, spend,
+	                                         &((struct tap *)self)->readers[worker],
+	                                         is_final });
 }
 
 static int fd_of(void *self, unsigned worker)

@@ -12,7 +12,7 @@
 #include <netinet/udp.h>
 
 #include "base/share.h"
-#include "engine/grade.h"
+#include "engine/classes.h"
 
 /* What a filter returns is the number of bytes to copy. */
 #define DROP 0

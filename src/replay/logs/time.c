@@ -6,7 +6,6 @@
 #include "base/units.h"
 #include "base/util.h"
 
-#define DAY_S (DAY_NS / SECOND_NS)
 #define LAST_SECOND (INT64_C(1) << 32)
 #define MONTHS 12
 

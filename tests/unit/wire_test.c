@@ -1,4 +1,4 @@
-/* The engine on the wire, behind a gate that the tests work by hand. */
+/* The engine on the wire, behind a pre-filter that the tests work by hand. */
 #include "rig.h"
 
 static bool sockets_open, untranslated;
@@ -32,7 +32,7 @@ static int fresh(void **state __attribute__((unused)))
 	start_engine(1, 8);
 	self = prefix(HOST);
 	rig.site.own = (struct prefix_set){ &self, 1 };
-	engine_set_gate(rig.engine, (struct gate){ is_open, spend, NULL, is_final });
+	engine_set_prefilter(rig.engine, (struct prefilter){ is_open, spend, NULL, is_final });
 	sockets_open = untranslated = false;
 	fate = COUNTER_probes;
 	spent = 0;
@@ -95,7 +95,7 @@ TEST(a_socket_opens_only_targets_on_this_host)
 	assert_int_equal(spent, 0);
 	assert_int_equal(scans_after_the_wait(), 0);
 	for (uint16_t port = 101; port <= 120; port++)
-		observe(syn(addr(SCANNER), addr("10.0.0.10"), port), PATH_RECEIVED);
+		observe(crafted(addr(SCANNER), addr("10.0.0.10"), port), PATH_RECEIVED);
 	assert_int_equal(scans_after_the_wait(), 1);
 }
 
@@ -165,6 +165,44 @@ TEST(brief_waits_that_find_no_room_wait_long)
 	assert_int_equal(scans_after_the_wait(), 1);
 }
 
+TEST(a_syn_that_the_cloak_drops_at_an_open_port_is_no_failure)
+{
+	static const struct {
+		const char *label;
+		enum cloak_mode cloak;
+		const char *target;
+		bool stateless, suspect, repeats;
+		size_t want_scans;
+	} cases[] = {
+		{ "a first-time client", CLOAK_YES, HOST },
+		{ "a tool", CLOAK_YES, HOST, true, .want_scans = 1 },
+		{ "a half-open monitor", CLOAK_AUTO, HOST, true },
+		{ "a suspect", CLOAK_AUTO, HOST, .suspect = true },
+		{ "a client that is not cloaked", CLOAK_AUTO, HOST, .want_scans = 1 },
+		{ "a stack that repeats after 3 s", CLOAK_YES, "10.0.0.10", .repeats = true },
+		{ "one that is never answered", CLOAK_YES, "10.0.0.10", .want_scans = 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct probe probe = syn(addr(SCANNER), addr(cases[i].target), 0);
+
+		fresh(NULL);
+		read_settings(NULL);
+		rig_config.block.cloak = cases[i].cloak;
+		assert_int_equal(engine_configure(rig.engine, &rig_config), 0);
+		for (unsigned n = 0; n < 2 && cases[i].suspect; n++)
+			observe(crafted(addr(SCANNER), addr(HOST), 23), PATH_CLOSED);
+		sockets_open = untranslated = true;
+		probe.stateless = cases[i].stateless;
+		for (probe.port = 1; probe.port <= 20; probe.port++)
+			observe(probe, PATH_RECEIVED);
+		wait_ns(3100 * MILLISECOND_NS);
+		if (cases[i].repeats)
+			accept_all(cases[i].target);
+		assert_row(cases[i].label, scans_after_the_wait() == cases[i].want_scans);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,8 +214,10 @@ int main(void)
 		cmocka_unit_test_setup(a_socket_that_is_learnt_of_during_the_wait_counts_too,
 		                       fresh),
 		cmocka_unit_test_setup(forgetting_a_source_ends_its_waits, fresh),
-		cmocka_unit_test(only_syns_that_end_at_this_host_wait_briefly),
+		cmocka_unit_test_setup(only_syns_that_end_at_this_host_wait_briefly, fresh),
 		cmocka_unit_test_setup(brief_waits_that_find_no_room_wait_long, fresh),
+		cmocka_unit_test_setup(a_syn_that_the_cloak_drops_at_an_open_port_is_no_failure,
+		                       fresh),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,48 @@
+/*
+ * Whether sources are being forged. One packet may make a suspect, and a few from each address a
+ * scanning network, so a flood from forged addresses would make thousands of both.
+ */
+#pragma once
+
+#include "base/bucket.h"
+#include "base/hash.h"
+
+/* For all shards together: 50 times the pace at which a busy server meets failing sources. */
+#define FLOOD_SOURCES_PER_SECOND 32
+
+/* For each shard. A whole /24 at once is no flood. */
+#define FLOOD_BURST 256
+
+/* How long a verdict that a flood would explain waits for one to show. */
+#define FLOOD_WAIT_NS SECOND_NS
+
+/* A flood is over when it has not exceeded the rate for so long. */
+#define FLOOD_CALM_NS (2 * SECOND_NS)
+
+/* Start with the first field alone. */
+struct flood {
+	unsigned shards;
+	struct bucket budget;
+	int64_t until_ns;
+	uint32_t recent[1024]; /* the tags of sources, each of which spends the budget once */
+};
+
+/* Whether there has been a flood at @time_ns or since. */
+static inline bool flood_since(const struct flood *flood, int64_t time_ns)
+{
+	return flood->until_ns > time_ns;
+}
+
+/* Notes that the source with @hash has failed. Returns whether it has just done so before. */
+static inline bool flood_note(struct flood *flood, uint64_t hash, int64_t now_ns)
+{
+	uint32_t *recent = &flood->recent[hash_place(hash, ARRAY_SIZE(flood->recent))];
+	int64_t interval_ns = SECOND_NS / FLOOD_SOURCES_PER_SECOND * flood->shards;
+
+	if (*recent == hash_tag(hash))
+		return true;
+	*recent = hash_tag(hash);
+	if (!bucket_take(&flood->budget, now_ns, interval_ns, FLOOD_BURST))
+		flood->until_ns = now_ns + FLOOD_CALM_NS;
+	return false;
+}
