@@ -16,14 +16,16 @@ from net.offers import offer_feed, offer_quorum
 from tools.packets import tcp
 from tools.program import SLOW, wait_for
 
-PUBLIC, PRIVATE = PORTS = 8000, 8001
+# Every source has used KNOWN, over TCP, before its block.
+PUBLIC, KNOWN, PRIVATE = PORTS = 8000, 8001, 8002
 TRAP, COOKIE_RATE = 23, 100
 
 # The ports that each kind of source reaches.
 REACHES = {
-    "scan": {PUBLIC},
-    "suspect": {PUBLIC},
-    "fleet": {PUBLIC},
+    "scan": {PUBLIC, KNOWN},
+    "suspect": {PUBLIC, KNOWN},
+    "fleet": {PUBLIC, KNOWN},
+    "fleet's /64": {PUBLIC, KNOWN},
     "feed": {PUBLIC},
     "feed's prefix": {PUBLIC},
     "manual": set(),
@@ -62,17 +64,20 @@ def settings(sources, cookies, suspects):
             f"ports = {PORTS[0]}-{PORTS[-1]}\n")
 
 
-def start_and_block(daemon, sources, cookies):
+def start_and_block(daemon, sources, listeners, cookies):
     # A scanner that is blocked as a suspect would never get to be named a scanner.
     daemon.configure(settings(sources, cookies, suspects="no"))
     daemon.start()
+    for kind in REACHES:
+        daemon.net.connect(sources[kind], listeners[KNOWN]).close()
     for kind in "scan", "scan and feed":
         daemon.provoke(sources[kind])
     daemon.configure(settings(sources, cookies, suspects="yes"))
     daemon.command("reload")
     daemon.net.outside.send([tcp(sources["suspect"], sources.host, TRAP)])
     daemon.expect("block", source=sources["suspect"], reason="suspect")
-    offer_quorum(daemon, [sources["fleet"]])
+    wide = sources["fleet's /64"] if sources.host == HOST else sources.prefix("fleet's /64")
+    offer_quorum(daemon, [sources["fleet"], wide])
     daemon.block(sources["manual"], sources["manual and feed"], sources.prefix("manual prefix"))
     offer_feed(daemon, "names", [sources["labelled"]])
     offer_feed(daemon, "drop", [sources["feed"], sources.prefix("feed's prefix"),
@@ -82,6 +87,10 @@ def start_and_block(daemon, sources, cookies):
 
 def wanted():
     return {(kind, port) for kind, ports in REACHES.items() for port in ports}
+
+
+def wanted_over_udp():
+    return {(kind, port) for kind, port in wanted() if port != KNOWN or PRIVATE in REACHES[kind]}
 
 
 def tcp_reach(net, sources):
@@ -107,7 +116,7 @@ def udp_reach(net, sources, servers):
     def collect():
         while ready := select.select(servers, [], [], 0)[0]:
             arrived.add((kinds[ready[0].recv(64).decode()], ready[0].getsockname()[1]))
-        return arrived >= wanted()
+        return arrived >= wanted_over_udp()
 
     for source in kinds:
         with net.outside.bind_udp(0, source) as client:
@@ -141,15 +150,14 @@ class TestWhatGetsThrough:
     def sources(self, host):
         return Sources(host)
 
-    @pytest.fixture(autouse=True)
+    @pytest.fixture
     def listeners(self, net):
-        for port in PORTS:
-            net.host.listen(port).listen(4096)
+        return {port: net.host.listen(port) for port in PORTS}
 
     @pytest.mark.firewalls("drop")
-    def test_as_made_and_as_restored(self, net, scanward, sources):
+    def test_as_made_and_as_restored(self, net, scanward, sources, listeners):
         servers = [net.host.bind("::", port, socket.SOCK_DGRAM) for port in PORTS]
-        start_and_block(scanward, sources, cookies=False)
+        start_and_block(scanward, sources, listeners, cookies=False)
         for restarted in False, True:
             if restarted:
                 scanward.stop()
@@ -158,12 +166,12 @@ class TestWhatGetsThrough:
             assert tcp_reach(net, sources) == wanted()
             # XDP has a copy of every block, and leaves no SYN to nftables.
             assert (dropped_by_nftables(net) == before) == (scanward.backend == "xdp")
-            assert udp_reach(net, sources, servers) == wanted()
+            assert udp_reach(net, sources, servers) == wanted_over_udp()
 
     @pytest.mark.flood
     @pytest.mark.firewalls("drop", "strict")
-    def test_with_cookies(self, net, scanward, sources):
+    def test_with_cookies(self, net, scanward, sources, listeners):
         net.accept_xdp_frames()
-        start_and_block(scanward, sources, cookies=True)
+        start_and_block(scanward, sources, listeners, cookies=True)
         with sending_cookies(scanward, sources.host):
             assert tcp_reach(net, sources) == wanted()
