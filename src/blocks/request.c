@@ -2,6 +2,9 @@
 
 #define MOST_SLICES 32
 
+/* Until a transaction ends, the kernel keeps a page for the notification of each element in it. */
+#define LARGEST_SLICE 8192
+
 /* Changes that go to the kernel in one transaction. */
 struct slice {
 	struct blocks *blocks;
@@ -36,7 +39,7 @@ size_t request_slice(size_t count)
 {
 	size_t slice = REQUEST_SLICE;
 
-	while (slice * MOST_SLICES < count)
+	while (slice * MOST_SLICES < count && slice < LARGEST_SLICE)
 		slice *= 2;
 	return slice;
 }

@@ -13,6 +13,7 @@ struct answer {
 	const char *spared;
 	struct feed_answer feeds;
 	struct cloak_finding cloak;
+	bool repairing; /* the kernel may have lost anything */
 	bool restoring; /* the kernel has lost its block, and has yet to get it back */
 	const struct list *allowing;
 	size_t entry_count, block_count, evidence_count, suspect_count;
@@ -45,6 +46,7 @@ static void gather(const struct overview *overview, struct answer *answer)
 		answer->cloak =
 			cloak_explain(overview->blocker->scans.cloak, asked, answer->now.steady_ns);
 	answer->feeds = lists_explain(overview->lists, asked);
+	answer->repairing = ruleset_repair_is_busy(overview->ruleset);
 	answer->restoring = sync_has_yet_to_add(&overview->blocker->sync, asked);
 	while ((answer->allowing = lists_next_with(overview->lists, asked, answer->allowing)) &&
 	       answer->allowing->action != FEED_ALLOW)
@@ -137,6 +139,8 @@ static void write_text(const struct answer *answer, bool has_foreign_blocks, FIL
 	feed_answer_write(out, &answer->feeds, answer->asked);
 	if (answer->restoring)
 		fputs("  but not in force for the moment: the table is being repaired\n", out);
+	else if (answer->repairing && (answer->block_count || answer->feeds.blocked))
+		fputs("  unless the kernel has lost it: the table is being checked\n", out);
 	if (!answer->block_count && !answer->spared && !answer->feeds.blocked)
 		fprintf(out, "%s is not blocked%s\n", asked.text,
 		        has_foreign_blocks ? ", unless nft has added it; see 'scanward list'" : "");
@@ -169,10 +173,11 @@ static void write_json(const struct answer *answer, FILE *out)
 		                                "probes", (json_int_t)summary->so_far.probes,  //
 		                                "targets", event_targets(&summary->so_far)));
 	json_t *all = json_pack(
-		"{sb so ss? ss? ss? ss? ss? so so}", //
+		"{sb sb so ss? ss? ss? ss? ss? so so}", //
 		"blocked",
 		!answer->spared && !answer->restoring &&
 			(answer->block_count || answer->feeds.blocked), //
+		"repairing", answer->repairing,                         //
 		"blocks", blocks,                                       //
 		"feed", answer->feeds.feed,                             //
 		"label", answer->feeds.label,                           //

@@ -194,6 +194,14 @@ void log_event(void *context, const struct event *event)
 			                  !sink_put(output->sink, event, wall_ns);
 }
 
+bool log_history_is_behind(const struct log *log)
+{
+	for (size_t i = 0; i < log->count; i++)
+		if (log->outputs[i].takes_details)
+			return sink_backlog_bytes(log->outputs[i].sink) > OTHER_QUEUE_BYTES / 2;
+	return false;
+}
+
 void log_message(struct log *log, enum event_type type, const char *format, ...)
 {
 	struct event event = { type };

@@ -29,5 +29,8 @@ void log_event(void *context, const struct event *event);
 /* For the types of event that have only a message. */
 void log_message(struct log *log, enum event_type type, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* Whether so much waits for the history that whoever has very many events should pause. */
+bool log_history_is_behind(const struct log *log);
+
 /* Tells each sink how much it has missed, if that is due. Returns the total so far. */
 uint64_t log_tick(struct log *log);

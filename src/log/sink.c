@@ -28,7 +28,7 @@ struct sink {
 	pthread_cond_t filled;
 	bool started, released, stopping;
 	_Atomic size_t room_bytes;
-	size_t reserved_bytes;
+	size_t max_bytes, reserved_bytes;
 	STAILQ_HEAD(, record) records;
 };
 
@@ -60,7 +60,7 @@ struct sink *sink_new(const struct sink_calls *calls, void *context, size_t max_
 	if (sink) {
 		sink->calls = calls;
 		sink->context = context;
-		sink->room_bytes = max_bytes;
+		sink->room_bytes = sink->max_bytes = max_bytes;
 		sink->reserved_bytes = max_bytes / 8;
 		pthread_mutex_init(&sink->lock, NULL);
 		pthread_condattr_init(&steady);
@@ -183,6 +183,11 @@ void sink_release(struct sink *sink, const struct event *first, int64_t wall_ns)
 bool sink_put(struct sink *sink, const struct event *event, int64_t wall_ns)
 {
 	return enqueue(sink, event, wall_ns, false);
+}
+
+size_t sink_backlog_bytes(const struct sink *sink)
+{
+	return sink->max_bytes - sink->room_bytes;
 }
 
 static bool join(struct sink *sink)

@@ -41,5 +41,8 @@ bool sink_may_flood(const struct event *event);
 /* Returns false if there is no room. What may flood leaves an eighth of the room to the rest. */
 bool sink_put(struct sink *sink, const struct event *event, int64_t wall_ns);
 
+/* How many bytes of events wait for the reader. */
+size_t sink_backlog_bytes(const struct sink *sink);
+
 /* Waits while the reader goes on taking events, and abandons the thread if it is stuck. */
 void sink_free(struct sink *sink);

@@ -19,6 +19,11 @@
 
 #define RETRY_NS (5 * SECOND_NS)
 
+/* For a history that is behind: at a stretch, and in all, which a command's sender must outlast. */
+#define HISTORY_PATIENCE_NS (2 * SECOND_NS)
+#define HISTORY_LONGEST_WAIT_NS (15 * SECOND_NS)
+#define HISTORY_POLL_NS (10 * MILLISECOND_NS)
+
 void blocker_init(struct blocker *blocker, const struct blocker_setup *setup)
 {
 	struct scans *scans = &blocker->scans;
@@ -168,9 +173,6 @@ static void report(struct blocker *blocker, struct blocker_task *task,
 		return;
 	const struct block *now = blocks_find(&blocker->blocks.table, change->block.source);
 
-	/* The saved time says as much as an expiry would. */
-	if (change->type != CHANGE_EXPIRE)
-		store_note(blocker->store, change->block.source);
 	if (change->type != CHANGE_BLOCK) {
 		report_lift(blocker, task, change, now);
 		return;
@@ -219,16 +221,29 @@ static void end_own_task(struct blocker *blocker, int64_t now_ns)
 	blocker->restoring = false;
 }
 
+/* All at once, so that they reach the disk together. A saved time says as much as an expiry. */
+static void note_changes(struct blocker *blocker, const struct block_request *request)
+{
+	ARRAY_FOR_EACH(change, &request->changes)
+		if (change->changed && change->type != CHANGE_RESTORE &&
+		    change->type != CHANGE_EXPIRE)
+			store_note(blocker->store, change->block.source);
+}
+
 static void step_task(struct blocker *blocker, int64_t now_ns)
 {
 	struct blocker_task *task = blocker->task;
 	struct block_request *request = &task->request;
 
-	task->applied = task->applied || request_step(request, &blocker->blocks, now_ns);
-	if (!task->applied)
-		return;
-	if (!origin_rows[request->origin].saved)
-		task->reported = request->applied;
+	if (!task->applied_ns) {
+		if (!request_step(request, &blocker->blocks, now_ns))
+			return;
+		task->applied_ns = now_ns;
+		if (origin_rows[request->origin].saved)
+			note_changes(blocker, request);
+		else
+			task->reported = request->applied;
+	}
 	for (size_t end = MIN(task->reported + REQUEST_SLICE, request->applied);
 	     task->reported < end;)
 		report(blocker, task, &request->changes.items[task->reported++]);
@@ -344,6 +359,20 @@ static int64_t take_scans(struct blocker *blocker, size_t verdicts, int64_t now_
 	return blocker->scans_ns = now_ns + GAP_NS;
 }
 
+/* A long request has more events than the history has room for, unless they go at its pace. */
+static bool waits_for_history(struct blocker *blocker, int64_t now_ns)
+{
+	struct blocker_task *task = blocker->task;
+
+	if (!task || !task->reported || now_ns - task->applied_ns > HISTORY_LONGEST_WAIT_NS)
+		return false;
+	if (!log_history_is_behind(blocker->log))
+		task->waiting_since_ns = 0;
+	else if (!task->waiting_since_ns)
+		task->waiting_since_ns = now_ns;
+	return task->waiting_since_ns && now_ns - task->waiting_since_ns < HISTORY_PATIENCE_NS;
+}
+
 int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns)
 {
 	/* The start has ended without them. */
@@ -356,10 +385,13 @@ int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns
 	int64_t scans_ns =
 		paused ? blocker->readers.next_look_ns : take_scans(blocker, verdicts, now_ns);
 	int64_t count_ns = scans_advance(&blocker->scans, now_ns);
-	int64_t due_ns = step(blocker, paused, now_ns) ? now_ns : MIN(scans_ns, count_ns);
+	bool waits = waits_for_history(blocker, now_ns);
+	int64_t due_ns = step(blocker, paused || waits, now_ns) ? now_ns : MIN(scans_ns, count_ns);
 
 	if (blocker->commits != commits && blocks_count(&blocker->blocks) >= PAUSE_LEAST_BLOCKS)
 		readers_note_commit(&blocker->readers, now_ns);
+	if (waits)
+		return MIN(due_ns, now_ns + HISTORY_POLL_NS);
 	if (paused || blocker->sync.running)
 		return due_ns;
 	due_ns = MIN(due_ns, expiry_due_ns(blocker));

@@ -32,8 +32,9 @@ struct blocker_task {
 	size_t renewed;       /* blocks that the same command had made before */
 	size_t forgotten;     /* sources that were unblocked, but had no block */
 	struct error foreign; /* empty, or why such an element stays */
-	bool applied;
+	int64_t applied_ns;   /* 0 until the last slice */
 	size_t reported;
+	int64_t waiting_since_ns; /* for the history to take its events; or 0 */
 };
 
 struct blocker {
@@ -104,7 +105,7 @@ void blocker_begin(struct blocker *blocker, struct blocker_task *task);
 /* Whether the table holds no half-applied request, and so may be saved or listed. */
 static inline bool blocker_is_consistent(const struct blocker *blocker)
 {
-	return !blocker->task || !blocker->task->request.applied;
+	return !blocker->task || !blocker->task->request.applied || blocker->task->applied_ns;
 }
 
 /* For start and stop: waits until the work that is due is done. */

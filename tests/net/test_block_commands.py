@@ -2,7 +2,7 @@
 
 import json
 
-from net.marks import once, one_backend
+from net.marks import heavy, long, once, one_backend
 from net.network import GATEWAY, SCANNER, SCANNER6
 from net.offers import offer_quorum
 from tools.program import SLOW
@@ -73,6 +73,14 @@ def test_list_shows_a_reason_as_text_also_after_a_crash_and_a_restart(daemon):
     daemon.command("unblock", SCANNER)
     daemon.command("block", SCANNER)
     assert "comment" not in daemon.blocks()[SCANNER]
+
+
+@heavy
+@long
+def test_the_history_misses_no_block_of_the_longest_list(daemon):
+    sources = [f"{240 + (n >> 16)}.{n >> 8 & 255}.{n & 255}.1" for n in range(131072)]
+    assert daemon.block(*sources).stdout == "131072 blocks made\n"
+    assert not daemon.counter("history_lost")
 
 
 def test_list_gives_the_real_end_of_a_block_that_the_fleet_prolongs(scanward):

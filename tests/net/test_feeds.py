@@ -224,7 +224,8 @@ def test_a_large_feed_takes_few_transactions_and_nothing_untrue_is_said(scanward
 
     def claims():
         """What why and status say, if they agree that all is done."""
-        blocked = json.loads(scanward.command("why", "--json", last).stdout)["blocked"]
+        why = json.loads(scanward.command("why", "--json", last).stdout)
+        blocked = why["blocked"] and not why.get("repairing")
         assert not blocked or kernel.holds("feed6", last)
         status = scanward.status()
         busy = [trouble for trouble in status["troubles"] if "relay" not in trouble]
