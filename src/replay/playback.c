@@ -162,13 +162,12 @@ int playback_catch_up(struct playback *playback)
 	return status;
 }
 
-struct verdict playback_date(const struct playback *playback, const struct verdict *verdict)
+void playback_date(const struct playback *playback, struct verdict *verdict)
 {
-	struct verdict dated = *verdict;
+	int64_t duration_ns = verdict->last_ns - verdict->began_ns;
 
-	dated.last_ns = MAX(0, playback->wall_ns - (playback->now_ns - verdict->last_ns));
-	dated.began_ns = dated.last_ns - (verdict->last_ns - verdict->began_ns);
-	return dated;
+	verdict->last_ns = MAX(0, playback->wall_ns - (playback->now_ns - verdict->last_ns));
+	verdict->began_ns = verdict->last_ns - duration_ns;
 }
 
 void playback_free(struct playback *playback)

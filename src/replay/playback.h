@@ -38,8 +38,8 @@ int playback_add_logged(struct playback *playback, int64_t time_ns, const struct
 /* Judges all that waits. Fails with -ENOMEM. */
 int playback_catch_up(struct playback *playback);
 
-/* @verdict with its times on the files' clock. Call it from the engine's callback. */
-struct verdict playback_date(const struct playback *playback, const struct verdict *verdict);
+/* Puts the times of @verdict on the files' clock. Call it from the engine's callback. */
+void playback_date(const struct playback *playback, struct verdict *verdict);
 
 /* After playback_catch_up(). The engine stays the caller's. */
 void playback_free(struct playback *playback);

@@ -56,8 +56,9 @@ static void show_progress(struct replay *replay, const struct capture_file *file
 static void take_verdict(void *context, const struct verdict *verdict)
 {
 	struct replay *replay = context;
-	struct verdict dated = playback_date(&replay->playback, verdict);
+	struct verdict dated = *verdict;
 
+	playback_date(&replay->playback, &dated);
 	clear_progress(replay);
 	replay->setup->take_verdict(replay->setup->context, &dated);
 }

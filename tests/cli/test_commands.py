@@ -83,10 +83,10 @@ def test_ruleset_has_one_table_and_the_configured_values(scanward, defaults):
 
 
 def test_set_overrides_the_file(scanward, tmp_path):
-    (tmp_path / "site.conf").write_text("[capture]\nsource_rate = 321\n")
+    (tmp_path / "site.conf").write_text("[capture]\nsource_rate = 987\n")
 
-    assert "321" in scanward("ruleset", "--config", "site.conf").stdout
-    assert "321" not in scanward("ruleset", "--config", "site.conf",
+    assert "987" in scanward("ruleset", "--config", "site.conf").stdout
+    assert "987" not in scanward("ruleset", "--config", "site.conf",
                                  "--set", "capture.source_rate=400").stdout
 
 
