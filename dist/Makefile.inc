@@ -14,7 +14,7 @@ dist_examples_DATA = dist/scanward.conf dist/rsyslog.conf dist/logrotate.conf \
 	dist/crowdsec-scenario.yaml dist/crowdsec-profile.yaml
 CLEANFILES += $(units)
 EXTRA_DIST += $(units:=.in) dist/scanward.sysusers dist/scanward.bash dist/scanward.spec dist/debian \
-	dist/make-deb dist/stop-daemon bootstrap .clang-format .clang-tidy vm tests/check tests/demo tests/includes tests/lint \
+	dist/make-deb dist/stop-daemon dist/compose.yaml Containerfile .dockerignore bootstrap .clang-format .clang-tidy vm tests/check tests/demo tests/includes tests/lint \
 	tests/dist tests/distributions tests/unit/.clang-tidy
 
 $(units): $(units:=.in) Makefile
