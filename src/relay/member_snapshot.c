@@ -12,7 +12,7 @@
 
 #define FILE_NAME "fleet"
 #define DRAFT_NAME FILE_NAME ".new"
-#define HEADING PACKAGE "-snapshot " PACKAGE_VERSION
+#define HEADING PACKAGE "-snapshot 1"
 #define SLICE 1024
 
 /* Then come the peers, and the sightings from the oldest on. Times are the server's. */
@@ -26,6 +26,9 @@ struct saved_peer {
 	struct peer peer;
 	bool is_removed;
 };
+
+_Static_assert(sizeof(struct fleet_sighting) <= 40 && sizeof(struct saved_peer) <= 72,
+               "a new layout needs a new heading");
 
 static void write_peers(struct member *member, int64_t offset_ns, struct head *head, FILE *out)
 {

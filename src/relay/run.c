@@ -133,11 +133,11 @@ static struct identity own_identity(void)
 	return geteuid() ? (struct identity){ geteuid(), getegid() } : privilege_relay_user();
 }
 
-/* systemd makes it, and says where. Returns -1 if there is none, and the relay then does without.
- */
+/* Root makes it; for the relay's user, systemd does. With -1, the relay does without. */
 static int open_folder(void)
 {
-	const char *given = getenv("STATE_DIRECTORY"), *path = given ? given : RELAY_DIR;
+	const char *given = geteuid() ? getenv("STATE_DIRECTORY") : NULL;
+	const char *path = given ? given : RELAY_DIR;
 	struct identity identity = own_identity();
 
 	mkdir(path, 0700);

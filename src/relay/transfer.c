@@ -24,7 +24,7 @@ void transfers_init(void)
 	downloads = curl_multi_init();
 }
 
-static size_t discard(char *bytes, size_t size, size_t count, void *context)
+static size_t discard(void *bytes, size_t size, size_t count, void *context)
 {
 	(void)bytes;
 	(void)context;

@@ -1,12 +1,10 @@
 """The relay beside a daemon, and the servers that it talks to, on the test network's outside."""
 
 import contextlib
-import email.policy
 import http.server
 import ipaddress
 import json
 import struct
-import sys
 import threading
 
 from net.network import GATEWAY, RESOLVER
@@ -90,21 +88,6 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-class MailServer:
-    """aiosmtpd on the host's own port 25. With `certificate`, it takes mail only over TLS."""
-
-    def __init__(self, node, certificate=None):
-        self._node = node
-        tls = ["--tlscert", certificate, "--tlskey", certificate] if certificate else []
-        node.spawn(sys.executable, "-m", "aiosmtpd", "--nosetuid", "--listen", "127.0.0.1:25",
-                   *tls, "--class", "aiosmtpd.handlers.Mailbox", "/run/mail")
-        wait_for(lambda: ":25 " in node.run("ss", "-ltn").stdout, "the mail server")
-
-    def mails(self):
-        return [email.message_from_bytes(path.read_bytes(), policy=email.policy.strict)
-                for path in sorted(self._node.path("/run/mail/new").iterdir())]
 
 
 class NameServer:

@@ -171,6 +171,14 @@ def test_an_unblock_withdraws_the_sighting_everywhere(fleet, peers):
         assert not member.fleet_status()["unreadable"]
 
 
+def test_an_unblock_withdraws_a_suspect_that_is_not_blocked_here(fleet):
+    a, b = map(fleet.member, "ab")
+    a.net.outside.send([tcp(SCANNER, HOST, 23)])
+    b.await_witnesses(SCANNER, "a")
+    a.command("unblock", SCANNER)
+    b.await_witnesses(SCANNER)
+
+
 def test_a_withdrawal_keeps_its_place_while_the_server_is_away(fleet):
     a, b = map(fleet.member, "ab")
     fleet.kill_server()

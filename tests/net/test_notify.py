@@ -1,19 +1,27 @@
 """The relay tells of events by a command, a webhook and mail."""
 
+import contextlib
 import json
 import signal
 from pathlib import Path
 
 import pytest
 
+from net.mail import MailServer
 from net.marks import long, once, one_backend
-from net.network import GATEWAY, SCANNER
-from net.relay import MailServer
+from net.network import GATEWAY, HOST, SCANNER
+from tools.packets import tcp
 from tools.program import PATIENCE_S, wait_for
 
 pytestmark = [once, one_backend]
 
 LIMIT_S = 10
+
+
+@pytest.fixture
+def smtp(net):
+    with contextlib.closing(MailServer(net.host)) as server:
+        yield server
 
 
 def start(scanward, relay, settings):
@@ -139,13 +147,12 @@ def test_a_command_may_leave_the_delivery_to_a_child(scanward, relay, net):
     wait_for(lambda: dropped(net, "late"), "the child")
 
 
-def test_a_reason_stays_text_in_chat_and_mail(scanward, relay, web, net):
-    server = MailServer(net.host)
+def test_a_reason_stays_text_in_chat_and_mail(scanward, relay, web, smtp):
     start(scanward, relay, f"events = block\nwebhook = {web.url}\nmail = root, admin@example.org")
     scanward.command("block", SCANNER, "--reason",
                      "<!channel> @all f\u00fcr\nBcc: b@example.org\n.\n")
     body, = wait_for(lambda: web.posted, "the message")
-    mail, = wait_for(server.mails, "the mail")
+    mail, = wait_for(lambda: smtp.mails, "the mail")
     assert body["text"] == body["content"] == mail.get_content().splitlines()[0]
     assert body["text"].startswith(f"{body['host']}: {SCANNER} is blocked for 10 minutes, by hand")
     assert not set("<@\n") & set(body["text"]) and "f\u00fcr" in body["text"]
@@ -165,11 +172,37 @@ def test_notify_test_says_how_each_way_went(scanward, web, net):
 
 
 def test_mail_takes_any_certificate_unless_there_is_a_password(scanward, net):
-    net.host.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=other",
-                 "-keyout", "/run/pem", "-out", "/run/pem")
-    server = MailServer(net.host, "/run/pem")
-    test = "notify", "--test", "--set", "notify.mail=a@example.org"
-    assert scanward.command(*test).stdout == "mail: sent\n"
-    said = scanward.command(*test, "--set", "notify.smtp=smtp://me:secret@localhost", check=False)
-    assert "certificate" in said.stdout and "secret" not in said.stdout
-    assert len(server.mails()) == 1
+    def send(url):
+        return scanward.command("notify", "--test", "--set", "notify.mail=a@example.org",
+                                "--set", f"notify.smtp={url}", check=False).stdout
+
+    net.host.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
+                 "/CN=localhost", "-keyout", "/run/pem", "-out", "/run/pem")
+    login = "smtp://me%40example.org:secret@localhost"
+    with contextlib.closing(MailServer(net.host, "/run/pem")) as server:
+        assert send("smtp://localhost") == "mail: sent\n"
+        refusal = send(login)
+        assert "certificate" in refusal and "secret" not in refusal and not server.logins
+
+        net.host.write("/etc/ssl/certs/ca-certificates.crt", net.host.path("/run/pem").read_text())
+        assert send(login) == "mail: sent\n"
+        assert server.logins == [(b"me@example.org", b"secret")]
+        assert server.mails[1]["From"] == "scanward <me@example.org>"
+
+
+def test_a_suspect_that_reaches_redis_gives_one_message_and_one_mail(scanward, relay, web, smtp,
+                                                                     net):
+    net.host.listen(6379)
+    net.host.nft("add element inet site services { 6379 }")
+    start(scanward, relay, f"events = exposed, synflood, degraded, error\nwebhook = {web.url}\n"
+                           "mail = admin@example.org\n[block]\ncloak = no")
+    for suspect in SCANNER, "198.51.100.9":
+        net.outside.send([tcp(suspect, HOST, 23)])
+        scanward.expect("suspect", source=suspect)
+        net.dial(suspect, HOST, 6379)
+    mail, = wait_for(lambda: smtp.mails, "the mail")
+    scanward.settle()
+    assert len(scanward.events("exposed")) == len(smtp.mails) == 1
+    body, = wait_for(lambda: web.posted, "the message")
+    assert body["text"] == mail["Subject"] and body["text"].startswith(
+        f"{body['host']}: the suspected scanner {SCANNER} reached redis at {HOST}:6379/tcp")

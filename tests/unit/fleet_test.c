@@ -211,8 +211,7 @@ static int read_info_with(const char *change, struct stream_state *stream)
 TEST(a_stream_setting_that_is_not_known_to_be_safe_is_refused)
 {
 	static const char *const unsafe[] = {
-		"{\"subject_transform\":{\"src\":\"fleet.*.*.*\","
-		"\"dest\":\"fleet.scan.{{wildcard(1)}}.{{wildcard(3)}}\"}}",
+		"{\"subject_transform\":{\"src\":\"fleet.*.*.*\",\"dest\":\"fleet.scan.$1.$3\"}}",
 		"{\"republish\":{\"src\":\"fleet.>\",\"dest\":\"live.>\",\"headers_only\":true}}",
 		"{\"subjects\":[\"fleet.*.*.*\",\"other\"]}",
 		"{\"sources\":[{\"name\":\"\"}]}",

@@ -143,7 +143,8 @@ TEST(every_event_has_a_wording_of_its_own_with_nothing_missing)
 	for (enum event_type type = 0; type < EVENT_TYPE_COUNT; type++) {
 		struct event event = { type };
 
-		if (type == EVENT_REACHED)
+		if (type == EVENT_REACHED ||
+		    type == EVENT_CLOAKED) /* only the history gets these */
 			continue;
 		if (type == EVENT_READY)
 			event.ready.backend = event.ready.mode = "x";
