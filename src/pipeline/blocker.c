@@ -434,6 +434,7 @@ void blocker_load(struct blocker *blocker, struct sets *leftover)
 {
 	/* Nothing is lifted yet, or its elements in the kernel would be adopted as a scan's. */
 	blocker->loading = true;
+	blocker->review_ns = NEVER_NS;
 	blocker_finish(blocker);
 	blocker->loading = false;
 	if (leftover)

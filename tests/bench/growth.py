@@ -6,6 +6,7 @@ import os
 import random
 import resource
 import time
+import zlib
 from ipaddress import IPv4Address
 from pathlib import Path
 
@@ -13,10 +14,16 @@ from bench.blocking import LONGEST_WAIT_S
 from bench.scale import Host
 from bench.table import Row, number, paired, ratios
 from net.offers import offer_feed
-from tools.program import wait_for
+from tools.program import installed_paths, wait_for
 
 FEED = "[feed drop]\nsource = /run/list\n"
 FEED_SIZES, COMMAND_SIZES = (65_536, 262_144), (13_000, 130_000)
+
+# Full tables, in elevenths: the blocks of each origin, and offenders whose blocks have ended.
+FULL_TABLES = 360_448
+ELEVENTHS = (["scan {} 600000 1 605400000"] * 2 + ["suspect {} 600000 0 0"] +
+             ["fleet {} 600000 0 0"] * 2 + ["manual {} 600000 0 0 600"] * 4 +
+             ["scan {} 0 1 605400000"] * 2)
 
 
 def entries(count, prefix_share):
@@ -113,6 +120,22 @@ def run_commands(count, prefix_share):
     return meter.costs
 
 
+def start_with_state(count):
+    lines = [f"clock another-boot 0 {int(1000 * time.time())}",
+             *(ELEVENTHS[n % 11].format(entry) for n, entry in enumerate(entries(count, 0))), "end"]
+    with contextlib.ExitStack() as stack:
+        host = Host(stack, os.environ.get("BENCH_ONLY", "nflog"))
+        daemon, meter = host.daemon, Meter(host)
+        daemon.stop()
+        host.net.host.write(installed_paths()["State"] / "state", "scanward-state 2\n" + "".join(
+            f"{line} {zlib.crc32(line.encode()):08x}\n" for line in lines))
+        with meter("start"):
+            daemon.start("block.suspects=yes", "fleet.credentials=/run/member")
+        meter.note_memory()
+        assert daemon.status()["blocks"] >= count // 11 * 9
+    return meter.costs
+
+
 def compare(subject, measure, sizes, rounds, most):
     small, large = paired({size: functools.partial(measure, size) for size in sizes},
                           rounds).values()
@@ -130,3 +153,5 @@ def commands(rounds):
     for subject, prefix_share in ("addresses", 0), ("prefixes", 1):
         yield from compare(subject, functools.partial(run_commands, prefix_share=prefix_share),
                            COMMAND_SIZES, rounds, most=12.5)
+    yield from compare("saved entries", start_with_state, (FULL_TABLES // 10, FULL_TABLES), rounds,
+                       most=12.5)
