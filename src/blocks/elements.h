@@ -25,10 +25,10 @@ enum set_key_flags {
 	X(feed6, KEY_V6 | KEY_RANGE)                \
 	X(known4, KEY_V4 | KEY_PROTOCOL | KEY_PORT) \
 	X(known6, KEY_V6 | KEY_PROTOCOL | KEY_PORT) \
-	X(used_tcp4, 0)                             \
-	X(used_tcp6, 0)                             \
-	X(used_udp4, 0)                             \
-	X(used_udp6, 0)                             \
+	X(used_tcp4, KEY_V4 | KEY_PORT)             \
+	X(used_tcp6, KEY_V6 | KEY_PORT)             \
+	X(used_udp4, KEY_V4 | KEY_PORT)             \
+	X(used_udp6, KEY_V6 | KEY_PORT)             \
 	X(spared4, KEY_V4 | KEY_RANGE)              \
 	X(spared6, KEY_V6 | KEY_RANGE)              \
 	X(local4, KEY_V4 | KEY_RANGE)               \

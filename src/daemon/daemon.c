@@ -163,8 +163,8 @@ static int open_capture(struct daemon *daemon, const struct error *no_table, str
 static int open_firewall(struct daemon *daemon, struct error *error)
 {
 	struct ruleset_repair_setup setup = { &daemon->config,  &daemon->host,     &daemon->workers,
-		                              &daemon->blocker, &daemon->synguard, &daemon->sysctls,
-		                              daemon->log,      daemon->wake_fd };
+		                              &daemon->blocker, &daemon->synguard, daemon->log,
+		                              daemon->wake_fd };
 	struct error no_table;
 
 	ruleset_repair_open(&daemon->ruleset, &setup, &no_table);

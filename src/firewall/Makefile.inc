@@ -13,5 +13,4 @@ libshell_a_SOURCES += \
 	src/firewall/sync.c src/firewall/sync.h \
 	src/firewall/table_counters.c src/firewall/table_counters.h \
 	src/firewall/tracking.c src/firewall/tracking.h \
-	src/firewall/transaction.c src/firewall/transaction.h \
-	src/firewall/used_sets.c src/firewall/used_sets.h
+	src/firewall/transaction.c src/firewall/transaction.h

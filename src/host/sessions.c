@@ -12,7 +12,6 @@
 #include "base/ports.h"
 #include "host/sysctl.h"
 #include "host/tuple.h"
-#include "sys/clock.h"
 #include "sys/netlink.h"
 
 /* From linux/netfilter/nf_conntrack_common.h, which clashes with netinet/in.h on older systems. */
@@ -28,13 +27,12 @@
 #define MAX_TRACKED 8192
 
 /*
- * Conntrack knows what is forwarded, the port before DNAT, and the age. It does not know a
+ * Conntrack knows what is forwarded, and the port before DNAT. It does not know a
  * connection that has been idle since before it was turned on, so the sockets are read as well.
  */
 struct sessions {
 	struct mnl_socket *socket;
 	const struct session_visitor *visitor;
-	int64_t wall_lead_ns; /* over the steady clock */
 	struct ports listening;
 	size_t tracked_count;
 	struct session tracked[MAX_TRACKED];
@@ -63,23 +61,6 @@ static bool is_established(const struct nlmsghdr *flow)
 	if (netlink_value(netlink_nested(tcp, CTA_PROTOINFO_TCP_STATE), &state, sizeof(state)))
 		return state == TCP_CONNTRACK_ESTABLISHED;
 	return netlink_be32(field(flow, CTA_STATUS)) & CONNTRACK_OFFLOADED;
-}
-
-/* In this order, a pause between the readings makes connections older, never younger. */
-static int64_t wall_lead_ns(void)
-{
-	int64_t steady_ns = clock_steady_ns();
-
-	return clock_wall_ns() - steady_ns;
-}
-
-static void read_age(const struct nlmsghdr *flow, int64_t lead_ns, struct session *session)
-{
-	uint64_t start_ns;
-
-	if (netlink_value(netlink_nested(field(flow, CTA_TIMESTAMP), CTA_TIMESTAMP_START),
-	                  &start_ns, sizeof(start_ns)))
-		session->opened_ns = (int64_t)be64toh(start_ns) - lead_ns;
 }
 
 static struct addr address_in(const struct nlattr *tuple, uint16_t v4_type, uint16_t v6_type)
@@ -111,54 +92,12 @@ static int take_flow(const struct nlmsghdr *flow, void *context)
 		.port = tuple_port(there, CTA_PROTO_DST_PORT),
 		.server = address_in(back, CTA_IP_V4_SRC, CTA_IP_V6_SRC),
 		.server_port = tuple_port(back, CTA_PROTO_SRC_PORT),
-		.opened_ns = INT64_MIN,
 	};
 
-	read_age(flow, sessions->wall_lead_ns, &session);
 	if (protocol == IPPROTO_TCP && sessions->tracked_count < MAX_TRACKED)
 		sessions->tracked[sessions->tracked_count++] = session;
 	sessions->visitor->visit(sessions->visitor->context, &session);
 	return MNL_CB_OK;
-}
-
-static struct nlmsghdr *begin_request(struct netlink_request *buffer, uint16_t flags,
-                                      uint8_t family)
-{
-	struct nlmsghdr *request =
-		netlink_begin(buffer, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET, flags,
-	                      sizeof(struct nfgenmsg));
-
-	((struct nfgenmsg *)mnl_nlmsg_get_payload(request))->nfgen_family = family;
-	return request;
-}
-
-static int take_age(const struct nlmsghdr *flow, void *session)
-{
-	read_age(flow, wall_lead_ns(), session);
-	return MNL_CB_OK;
-}
-
-void sessions_ask_age(struct mnl_socket *socket, struct session *session)
-{
-	bool v4 = addr_is_v4(session->client);
-	struct netlink_request buffer;
-	struct nlmsghdr *request = begin_request(&buffer, NLM_F_ACK, v4 ? AF_INET : AF_INET6);
-	struct nlattr *tuple = mnl_attr_nest_start(request, CTA_TUPLE_ORIG),
-		      *part = mnl_attr_nest_start(request, CTA_TUPLE_IP);
-	uint8_t bytes[16];
-
-	mnl_attr_put(request, v4 ? CTA_IP_V4_SRC : CTA_IP_V6_SRC,
-	             addr_to_bytes(session->client, bytes), bytes);
-	mnl_attr_put(request, v4 ? CTA_IP_V4_DST : CTA_IP_V6_DST,
-	             addr_to_bytes(session->dialled, bytes), bytes);
-	mnl_attr_nest_end(request, part);
-	part = mnl_attr_nest_start(request, CTA_TUPLE_PROTO);
-	mnl_attr_put_u8(request, CTA_PROTO_NUM, session->protocol);
-	mnl_attr_put_u16(request, CTA_PROTO_SRC_PORT, htobe16(session->client_port));
-	mnl_attr_put_u16(request, CTA_PROTO_DST_PORT, htobe16(session->port));
-	mnl_attr_nest_end(request, part);
-	mnl_attr_nest_end(request, tuple);
-	netlink_ask(socket, request, take_age, session);
 }
 
 /* Of IPv4, only those from @client if that is given. Many kernels get that filter wrong for IPv6.
@@ -166,8 +105,11 @@ void sessions_ask_age(struct mnl_socket *socket, struct session *session)
 static int dump_flows(struct sessions *sessions, uint8_t family, const struct addr *client)
 {
 	struct netlink_request buffer;
-	struct nlmsghdr *request = begin_request(&buffer, NLM_F_DUMP, family);
+	struct nlmsghdr *request =
+		netlink_begin(&buffer, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET, NLM_F_DUMP,
+	                      sizeof(struct nfgenmsg));
 
+	((struct nfgenmsg *)mnl_nlmsg_get_payload(request))->nfgen_family = family;
 	if (client) {
 		struct nlattr *filter = mnl_attr_nest_start(request, CTA_FILTER);
 
@@ -204,7 +146,6 @@ static int take_socket(const struct nlmsghdr *message, void *context)
 		.protocol = IPPROTO_TCP,
 		.client_port = be16toh(socket->id.idiag_dport),
 		.port = be16toh(socket->id.idiag_sport),
-		.opened_ns = INT64_MIN,
 	};
 
 	if (socket->idiag_state == TCP_LISTEN)
@@ -239,7 +180,6 @@ static int walk_flows(struct sessions *sessions, struct error *error)
 	bool by_name =
 		visitor->named && (int64_t)visitor->named_count <= 1 + entries / ENTRIES_A_WALK;
 
-	sessions->wall_lead_ns = wall_lead_ns();
 	int status = netlink_open(&sessions->socket, NETLINK_NETFILTER, 0);
 
 	for (size_t i = 0; by_name && i < visitor->named_count && !status; i++) {

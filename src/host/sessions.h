@@ -3,9 +3,6 @@
 
 #include "base/addr.h"
 
-/* Without it, conntrack cannot say how old a connection is. */
-#define SESSIONS_SYSCTL "net.netfilter.nf_conntrack_timestamp"
-
 struct session {
 	struct addr client;
 	uint8_t protocol;
@@ -13,7 +10,6 @@ struct session {
 	uint16_t port; /* as the client dialled it */
 	uint16_t server_port;
 	struct addr dialled, server; /* before DNAT and after; known only to conntrack */
-	int64_t opened_ns; /* on the steady clock; INT64_MIN if before anybody kept time */
 };
 
 #define SESSIONS_MAX_NAMED 8
@@ -36,11 +32,3 @@ int sessions_walk_tracked(const struct session_visitor *visitor, struct error *e
 
 /* Visits all that it can find, also when it fails. */
 int sessions_walk(const struct session_visitor *visitor, struct error *error);
-
-struct mnl_socket;
-
-/*
- * Asks conntrack when the flow with @session's client, protocol and dialled target began. Leaves
- * opened_ns alone if it does not know. @socket is one for NETLINK_NETFILTER.
- */
-void sessions_ask_age(struct mnl_socket *socket, struct session *session);

@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#define CLOSE_NS SECOND_NS
+
 struct known_entry {
 	struct known_client client; /* first, so that its address is the entry's */
 	RB_ENTRY(known_entry) by_client, by_worth;
@@ -214,13 +216,28 @@ void known_merge(struct known_table *table, const struct known_client *saved)
 	put(table, entry, &client);
 }
 
-void known_forget_since(struct known_table *table, struct prefix source, int64_t since_ns)
+/*
+ * A use is dated a little early and a probe a little late, by more than a quick scan takes. Where
+ * they are that close, the engine knows which came first.
+ */
+bool known_was_found_by(const struct known_client *client, const struct verdict *scan)
 {
-	const struct known_client *client, *next = known_next(table, source, NULL);
+	if (client->first_ns < scan->began_ns - CLOSE_NS)
+		return false;
+	for (size_t i = 0; i < scan->reached_count; i++)
+		if (scan->reached[i].protocol == client->protocol &&
+		    scan->reached[i].port == client->port)
+			return true;
+	return client->first_ns > scan->began_ns;
+}
+
+void known_forget_found(struct known_table *table, const struct verdict *scan)
+{
+	const struct known_client *client, *next = known_next(table, scan->source, NULL);
 
 	while ((client = next)) {
-		next = known_next(table, source, client);
-		if (client->first_ns >= since_ns)
+		next = known_next(table, scan->source, client);
+		if (known_was_found_by(client, scan))
 			forget(table, (struct known_entry *)client);
 	}
 }

@@ -9,8 +9,7 @@
 
 #include <bsd/sys/tree.h>
 
-#include "base/addr.h"
-#include "base/units.h"
+#include "engine/verdict.h"
 
 #define KNOWN_MAX_TCP 65536
 #define KNOWN_MAX_UDP 8192
@@ -70,8 +69,11 @@ void known_use(struct known_table *table, const struct known_client *use);
 /* Takes a client that was saved. Of two versions, the later use and the most days hold. */
 void known_merge(struct known_table *table, const struct known_client *saved);
 
-/* Forgets the ports that @source has first reached since @since_ns. */
-void known_forget_since(struct known_table *table, struct prefix source, int64_t since_ns);
+/* Whether @client first reached its port after the first failure of @scan. */
+bool known_was_found_by(const struct known_client *client, const struct verdict *scan);
+
+/* Forgets those, of @scan's source. */
+void known_forget_found(struct known_table *table, const struct verdict *scan);
 
 /*
  * Moves the horizon, either way. Overdue clients are deleted only if the date @is_trusted: they

@@ -2,7 +2,7 @@
 
 #include <netinet/in.h>
 
-#include "firewall/used_sets.h"
+#include "firewall/set_dump.h"
 #include "known/saved.h"
 #include "sys/clock.h"
 
@@ -13,6 +13,10 @@
 #define SEND_GAP_NS (10 * SECOND_NS)
 #define SEND_BURST 16
 #define SEND_SLICE 512
+
+/* As nft/known.nft declares it. The kernel counts what is left of it in ticks. */
+#define NOTE_TIMEOUT_NS (5 * SECOND_NS)
+#define LONGEST_TICK_NS (10 * MILLISECOND_NS)
 
 #define WALK_GAP_NS HOUR_NS
 
@@ -101,18 +105,12 @@ static void refill_sets(struct known_clients *known)
 }
 
 /* An IPv6 host keeps changing its address within its /64. Only neighbours are told apart. */
-static struct known_client client_of(const struct known_clients *known,
-                                     const struct session *session)
+static struct prefix source_of(const struct known_clients *known, struct addr client)
 {
-	struct probe probe = { .source = session->client, .destination = session->dialled };
+	struct probe probe = { .source = client };
 
 	site_locate(known->host->site, &probe);
-	bool is_whole = addr_is_v4(session->client) || probe.on_link;
-
-	return (struct known_client){ .source =
-		                              prefix_of(session->client, is_whole ? ADDR_BITS : 64),
-		                      .protocol = session->protocol,
-		                      .port = session->port };
+	return prefix_of(client, addr_is_v4(client) || probe.on_link ? ADDR_BITS : 64);
 }
 
 static bool is_blocked_for_probes(const struct known_clients *known, struct prefix source)
@@ -131,44 +129,51 @@ static bool may_become_known(const struct known_clients *known, struct addr clie
 	       (addr_is_v4(client) || !is_blocked_for_probes(known, prefix_of(client, 64)));
 }
 
-/* Conntrack is asked for @session's age if it @lacks_age, since a scan takes less than a tick. */
-static void learn(struct known_clients *known, struct session *session, int64_t used_ns,
-                  bool lacks_age)
+static void learn(struct known_clients *known, struct addr client, uint8_t protocol, uint16_t port,
+                  int64_t used_ns)
 {
-	struct known_client use = client_of(known, session);
+	struct known_client use = { .source = source_of(known, client),
+		                    .protocol = protocol,
+		                    .port = port,
+		                    .last_s = (used_ns + known->wall_lead_ns) / SECOND_NS,
+		                    .first_ns = used_ns };
 
-	use.last_s = (used_ns + known->wall_lead_ns) / SECOND_NS;
-	use.first_ns = used_ns;
 	if (use.last_s < known->table.horizon_s)
 		return;
 	if (!known_find(&known->table, &use)) {
-		if (!may_become_known(known, session->client))
+		if (!may_become_known(known, client))
 			return;
-		if (lacks_age)
-			sessions_ask_age(sets_socket(known->sets), session);
-		/* One that is much younger than its note is another flow between the same ports. */
-		if (session->opened_ns != INT64_MIN && session->opened_ns < used_ns + SECOND_NS)
-			use.first_ns = session->opened_ns;
 		known->newest_ns = used_ns;
 		known->walk_ns = MIN(known->walk_ns, used_ns + KNOWN_SETTLING_NS);
 	}
 	known_use(&known->table, &use);
 }
 
-static void take_note(void *known, struct session *session, int64_t noted_ns)
+/* A note stays for some seconds, and so is read several times. None is dated too late. */
+static void read_notes(struct known_clients *known, enum set set, uint8_t protocol)
 {
-	learn(known, session, noted_ns, true);
+	int64_t before_ns = clock_steady_ns();
+	struct elements notes = { 0 };
+
+	set_dump(sets_socket(known->sets), set, &notes);
+	int64_t back_ns = NOTE_TIMEOUT_NS + LONGEST_TICK_NS + clock_steady_ns() - before_ns;
+
+	ARRAY_FOR_EACH(note, &notes)
+		learn(known, note->address, protocol, note->port,
+		      MIN(note->until_ns - back_ns, before_ns));
+	array_free(&notes);
 }
 
 void known_clients_adopt(struct known_clients *known, struct prefix source, uint16_t port)
 {
-	struct known_client client = client_of(
-		known,
-		&(struct session){ .client = source.addr, .protocol = IPPROTO_TCP, .port = port });
+	struct known_client client = {
+		.source = source.length == ADDR_BITS ? source_of(known, source.addr) : source,
+		.protocol = IPPROTO_TCP,
+		.port = port,
+		.days = 1,
+		.last_s = clock_wall_ns() / SECOND_NS,
+	};
 
-	client.source = source.length == 64 ? source : client.source;
-	client.days = 1;
-	client.last_s = clock_wall_ns() / SECOND_NS;
 	known_merge(&known->table, &client);
 }
 
@@ -190,8 +195,12 @@ void known_clients_refresh(struct known_clients *known)
 
 	known->read_ns = now_ns + READ_GAP_NS;
 	expire(known, now_ns);
-	if (known->sets && remember_ns(known))
-		used_sets_read(sets_socket(known->sets), take_note, known);
+	if (!known->sets || !remember_ns(known))
+		return;
+	read_notes(known, SET_used_tcp4, IPPROTO_TCP);
+	read_notes(known, SET_used_tcp6, IPPROTO_TCP);
+	read_notes(known, SET_used_udp4, IPPROTO_UDP);
+	read_notes(known, SET_used_udp6, IPPROTO_UDP);
 }
 
 static bool anybody(void *context, struct addr client)
@@ -224,6 +233,7 @@ static void start_walk(struct known_clients *known, int64_t now_ns)
 
 	known->walk_ns = now_ns + MIN(has_unsettled ? KNOWN_SETTLING_NS : WALK_GAP_NS,
 	                              remember_ns(known) / 2);
+	known->walked_ns = now_ns;
 	known->public_ports = known->config->block.public_ports;
 	job_start(&known->job, walk, known);
 }
@@ -244,13 +254,12 @@ static bool is_to_a_service(const struct site *site, const struct session *sessi
 
 static void take_walk(struct known_clients *known)
 {
-	int64_t now_ns = clock_steady_ns();
-
 	if (known->status)
 		log_message(known->log, EVENT_ERROR, "%s", known->error.text);
 	ARRAY_FOR_EACH(session, &known->open)
 		if (is_to_a_service(known->host->site, session))
-			learn(known, session, now_ns, false);
+			learn(known, session->client, session->protocol, session->port,
+			      known->walked_ns);
 	array_free(&known->open);
 }
 
@@ -325,14 +334,16 @@ int64_t known_clients_advance(struct known_clients *known, int64_t now_ns)
 	return known->is_sending ? now_ns : NEVER_NS;
 }
 
-void known_clients_prepare(struct known_clients *known, struct prefix source, int64_t began_ns)
+void known_clients_prepare(struct known_clients *known, struct prefix source,
+                           const struct verdict *scan)
 {
 	if (!known->is_preparing) {
 		known_clients_refresh(known);
 		known->can_wait = known->unsent.count > SEND_SLICE ? known->unsent.count : 0;
 		known->is_preparing = true;
 	}
-	known_forget_since(&known->table, source, began_ns);
+	if (scan)
+		known_forget_found(&known->table, scan);
 	/* Any of them may be among those that wait. */
 	if (known->can_wait)
 		KNOWN_FOR_EACH(client, &known->table, source)
@@ -344,14 +355,6 @@ void known_clients_send_prepared(struct known_clients *known)
 	if (known->is_preparing && known->unsent.count > known->can_wait)
 		send_last(known, known->unsent.count - known->can_wait);
 	known->is_preparing = false;
-}
-
-void known_clients_list(const struct known_clients *known, struct prefix source, int64_t began_ns,
-                        struct ports *ports)
-{
-	KNOWN_FOR_EACH(client, &known->table, source)
-	if (client->first_ns < began_ns)
-		ports_add(ports, client->port);
 }
 
 const char *known_clients_trouble(const struct known_clients *known)

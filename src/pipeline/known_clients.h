@@ -35,7 +35,8 @@ struct known_clients {
 	struct error trouble; /* why the kernel's sets are behind; or empty */
 
 	int64_t walk_ns, newest_ns; /* when next to walk; when a client was last new */
-	struct ports public_ports;  /* the job's copy */
+	int64_t walked_ns;
+	struct ports public_ports; /* the job's copy */
 	struct ARRAY_OF(struct session) open;
 	int status;
 	struct error error;
@@ -60,15 +61,12 @@ int64_t known_clients_advance(struct known_clients *known, int64_t now_ns);
 void known_clients_refresh(struct known_clients *known);
 
 /*
- * Before blocks are made. The first call is for each source, and forgets the ports that it has
- * first reached since @began_ns. The second sees that the kernel has those that it keeps.
+ * Before blocks are made. The first call is for each source, and forgets the ports that @scan, if
+ * any, has found. The second sees that the kernel has those that are left.
  */
-void known_clients_prepare(struct known_clients *known, struct prefix source, int64_t began_ns);
+void known_clients_prepare(struct known_clients *known, struct prefix source,
+                           const struct verdict *scan);
 void known_clients_send_prepared(struct known_clients *known);
-
-/* Adds the ports that @source has used since before @began_ns. */
-void known_clients_list(const struct known_clients *known, struct prefix source, int64_t began_ns,
-                        struct ports *ports);
 
 /* What is wrong, or NULL. */
 const char *known_clients_trouble(const struct known_clients *known);

@@ -4,15 +4,17 @@
 #include "policy/fleet_blocks.h"
 #include "sys/clock.h"
 
-/* The source keeps the ports that it has used since before @scan_ns. */
+/* @scan, which may be NULL, is what has caused it. */
 static struct event event_for_block(const struct scans *scans, const struct block *block,
-                                    bool enforces, int64_t scan_ns, int64_t now_ns)
+                                    const struct verdict *scan, bool enforces, int64_t now_ns)
 {
 	struct event event = event_of_block(block, (block->until_ns - now_ns) / SECOND_NS);
 	struct ports known_ports = { 0 };
 
 	event.type = enforces ? EVENT_BLOCK : EVENT_WOULD_BLOCK;
-	known_clients_list(scans->known, block->source, scan_ns, &known_ports);
+	KNOWN_FOR_EACH(client, &scans->known->table, block->source)
+	if (!scan || !known_was_found_by(client, scan))
+		ports_add(&known_ports, client->port);
 	event_list_open_ports(&event.block, &known_ports,
 	                      &scans->policy->config->block.public_ports);
 	return event;
@@ -78,7 +80,7 @@ static void apply(struct scans *scans, struct block_request *request, int64_t no
 static void report_block(struct scans *scans, const struct block *block, const struct event *cause,
                          bool enforces, int64_t now_ns)
 {
-	struct event event = event_for_block(scans, block, enforces, cause->scan.began_ns, now_ns);
+	struct event event = event_for_block(scans, block, &cause->scan, enforces, now_ns);
 
 	event.sighting = cause->sighting;
 	event.sighting.shared = false;
@@ -127,7 +129,7 @@ static void take_verdicts(struct scans *scans, size_t count, enum origin origin,
 		refused += seconds && !end->requested;
 		if (end->requested)
 			known_clients_prepare(scans->known, verdict->source,
-			                      enforces ? verdict->began_ns : NEVER_NS);
+			                      enforces ? verdict : NULL);
 		end++;
 	}
 	known_clients_send_prepared(scans->known);
@@ -155,7 +157,7 @@ static void take_verdicts(struct scans *scans, size_t count, enum origin origin,
 void scans_report_for_fleet(struct scans *scans, const struct block_change *change, bool observed,
                             int64_t now_ns)
 {
-	struct event event = event_for_block(scans, &change->block, !observed, NEVER_NS, now_ns);
+	struct event event = event_for_block(scans, &change->block, NULL, !observed, now_ns);
 
 	snprintf(event.block.members, sizeof(event.block.members), "%.*s",
 	         (int)strcspn(change->reason, "\n"), change->reason);
@@ -165,7 +167,7 @@ void scans_report_for_fleet(struct scans *scans, const struct block_change *chan
 void scans_prepare_for_fleet(struct scans *scans, const struct block_request *request)
 {
 	ARRAY_FOR_EACH(change, &request->changes)
-		known_clients_prepare(scans->known, change->block.source, NEVER_NS);
+		known_clients_prepare(scans->known, change->block.source, NULL);
 	known_clients_send_prepared(scans->known);
 }
 

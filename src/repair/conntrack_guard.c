@@ -2,30 +2,17 @@
 
 #include "firewall/ruleset.h"
 #include "firewall/tracking.h"
-#include "host/sessions.h"
 
 #define TCP_ONLY_NS (10 * MINUTE_NS)
 
-void conntrack_guard_open(unsigned site_rules, bool owns_rules, struct sysctls *sysctls,
-                          struct log *log)
+void conntrack_guard_announce(unsigned site_rules, bool owns_rules, struct log *log)
 {
-	struct error unset;
-
 	if (!(site_rules & SITE_TRACKS))
 		log_message(
 			log, EVENT_NOTICE, "%s",
 			owns_rules
 				? "conntrack was off and is now on; the excess of a flood is left untracked"
 				: "conntrack is on only for scanward's rules, and a flood can fill its table");
-	if (sysctl_change(sysctls, SESSIONS_SYSCTL, 1, "to tell connections from before a scan",
-	                  &unset))
-		log_message(log, EVENT_NOTICE, "%s; a quick scan may keep the ports that it finds",
-		            unset.text);
-}
-
-void conntrack_guard_close(struct sysctls *sysctls)
-{
-	sysctl_restore(sysctls, SESSIONS_SYSCTL);
 }
 
 void conntrack_guard_note_crowded(struct conntrack_guard *guard, int64_t now_ns)

@@ -1,7 +1,6 @@
 /* Keeps conntrack from filling on a host where only scanward needs it. See nft/untrack.nft. */
 #pragma once
 
-#include "host/sysctl.h"
 #include "log/log.h"
 
 /* All zeroes is a fresh start. */
@@ -9,10 +8,8 @@ struct conntrack_guard {
 	int64_t crowded_until_ns;
 };
 
-/* Says what the rules mean for conntrack, and sets it up. @site_rules is of enum site_rules. */
-void conntrack_guard_open(unsigned site_rules, bool owns_rules, struct sysctls *sysctls,
-                          struct log *log);
-void conntrack_guard_close(struct sysctls *sysctls);
+/* Says what the rules mean for conntrack. @site_rules is of enum site_rules. */
+void conntrack_guard_announce(unsigned site_rules, bool owns_rules, struct log *log);
 
 /* Conntrack is nearly full, so only TCP is to be tracked for a while. */
 void conntrack_guard_note_crowded(struct conntrack_guard *guard, int64_t now_ns);

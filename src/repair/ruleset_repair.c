@@ -189,8 +189,8 @@ int ruleset_repair_install(struct ruleset_repair *repair, struct error *error)
 	note_trouble(repair, repair->status, &repair->error);
 	/* What the administrator's counters hold is from before this start. */
 	table_counters_read(sets_socket(repair->sets), &repair->last_read, &(struct counters){ 0 });
-	conntrack_guard_open(repair->site_firewall.found, ruleset_repair_owns_rules(repair),
-	                     repair->with.sysctls, repair->with.log);
+	conntrack_guard_announce(repair->site_firewall.found, ruleset_repair_owns_rules(repair),
+	                         repair->with.log);
 	return 0;
 }
 

@@ -14,7 +14,6 @@ struct ruleset_repair_setup {
 	struct workers *workers;
 	struct blocker *blocker;
 	struct synguard *synguard;
-	struct sysctls *sysctls;
 	struct log *log;
 	int wake_fd;
 };

@@ -73,6 +73,5 @@ void ruleset_use_end(struct ruleset_repair *repair)
 	if (ruleset_repair_owns_rules(repair) && install_remove_table(&error))
 		log_message(repair->with.log, EVENT_ERROR, "%s", error.text);
 	cloak_configure(repair->with.blocker->scans.cloak, sets_socket(repair->sets), false, 0);
-	conntrack_guard_close(repair->with.sysctls);
 	synguard_close(repair->with.synguard);
 }

@@ -33,12 +33,6 @@ def frame(daemon, source):
     return [port for port in block["open_ports"] if port not in PUBLIC_PORTS]
 
 
-def begin_scan(net, daemon, source):
-    net.outside.send(connects(source, HOST, range(701, 706)))
-    daemon.expect("suspect", source=source)
-    time.sleep(0.002)
-
-
 def sealed(line):
     return f"{line} {zlib.crc32(line.encode()):08x}\n"
 
@@ -184,14 +178,13 @@ def test_nothing_is_kept_of_public_ports_or_of_what_leaves(net, scanward):
 
 
 @once
-@pytest.mark.parametrize("learned", [False, True], ids=["at once", "slowly"])
-def test_port_that_a_scan_has_found_is_not_kept(net, daemon, learned):
+def test_port_that_a_slow_scan_has_found_is_not_kept(net, daemon):
     ssh, found = net.host.listen(22), net.host.listen(8000)
     net.connect(SCANNER, ssh).close()
-    begin_scan(net, daemon, SCANNER)
+    net.outside.send(connects(SCANNER, HOST, [701, 702]))
+    wait_for(lambda: "No evidence" not in daemon.command("why", SCANNER).stdout, "the failure")
     session = net.connect(SCANNER, found)
-    if learned:
-        wait_for(lambda: "8000" in net.host.nft("list set inet scanward known4"), "the kernel")
+    wait_for(lambda: "8000" in net.host.nft("list set inet scanward known4"), "the kernel")
 
     assert frame(daemon, SCANNER) == [22]
     session.talk()
@@ -200,13 +193,25 @@ def test_port_that_a_scan_has_found_is_not_kept(net, daemon, learned):
     assert known_ports(daemon.start(), SCANNER) == [22]
 
 
+@pytest.mark.backends("nflog", "packet", "nfqueue")
+def test_connect_scan_keeps_nothing(net, daemon):
+    """It connects within microseconds of its first failure. XDP cannot tell which came first."""
+    found = net.host.listen(8001)
+    net.outside.ip(f"address add {SCANNER}/32 dev eth0", f"route add {HOST} dev eth0 src {SCANNER}")
+    net.outside.run("nmap", "-n", "-Pn", "-sT", "-r", "-p", "8000-8040", "--max-retries=0",
+                    "--max-rtt-timeout=100ms", "--min-rate=5000", HOST)
+    net.host.adopt(found.accept()[0])
+    assert daemon.expect("block", source=SCANNER)["open_ports"] == PUBLIC_PORTS
+    assert net.is_shut_out(SCANNER, found)
+
+
 @once
 @one_backend
 def test_session_that_outlasts_a_minute_is_no_part_of_a_scan(net, scanward):
     """Or one forged packet a day would keep an administrator from ever being known."""
     clock = FalseClock(net.host, steady_too=True)
     daemon = scanward.start(under=clock.command)
-    begin_scan(net, daemon, ADMIN)
+    net.outside.send(connects(ADMIN, HOST, [701]))
     net.connect(ADMIN, net.host.listen(22))
     assert known_ports(daemon, ADMIN) == [22]
     clock.set(DAY_S)
@@ -261,7 +266,7 @@ def test_passive_ftp_behind_a_firewall_that_drops_it(net, daemon):
         daemon.settle()
         with net.dial(ADMIN, HOST, 21) as control:
             assert control.recv(3) == b"220"
-    assert 21 in daemon.expect("block", source=ADMIN)["open_ports"]
+    assert frame(daemon, ADMIN) == [21]
 
 
 @no_firewall

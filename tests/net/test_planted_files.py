@@ -12,9 +12,8 @@ from tools.program import PATIENCE_S, SCANWARD, installed_paths, wait_for
 
 pytestmark = [pytest.mark.backends("nflog"), pytest.mark.firewalls("drop")]
 
-STATE_FILES = "state", "state.new", "state.damaged"
-SYSCTL_RECORDS = ("net.netfilter.nf_conntrack_timestamp", "net.ipv4.tcp_timestamps",
-                  "net.ipv4.tcp_syncookies")
+STATE_FILES = "state", "state.new", "state.damaged", "clients", "exposed"
+SYSCTL_RECORDS = "net.ipv4.tcp_timestamps", "net.ipv4.tcp_syncookies"
 FILES = [*(("Control", name) for name in ("pid", "pid.new", "control", "relay-wanted",
                                           *SYSCTL_RECORDS)),
          *((folder, name) for folder in ("Control", "State") for name in STATE_FILES),
@@ -26,8 +25,7 @@ PROTECT = "synguard.mode=protect", "synguard.ports=8000"
 
 def assert_harmless(net, scanward, path, kind):
     """Puts a FIFO or a link at `path`. The daemon must run and stop, or refuse and name it."""
-    net.host.sysctl({"ipv4/tcp_syncookies": 0, "ipv4/tcp_timestamps": 1,
-                     "netfilter/nf_conntrack_timestamp": 0})
+    net.host.sysctl({"ipv4/tcp_syncookies": 0, "ipv4/tcp_timestamps": 1})
     net.host.make_private(path.parent)
     place = net.host.path(path.parent) / path.name
     place.unlink(missing_ok=True)

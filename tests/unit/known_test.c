@@ -123,18 +123,27 @@ TEST(a_prefix_has_the_clients_that_share_an_address_with_it)
 TEST(a_scan_teaches_nothing)
 {
 	const int64_t began_ns = HOUR_NS;
+	struct verdict scan = { .source = prefix(ADMIN),
+		                .began_ns = began_ns,
+		                .reached_count = 3,
+		                .reached = { { .port = 19, IPPROTO_TCP },
+		                             { .port = 20, IPPROTO_TCP },
+		                             { .port = 21, IPPROTO_UDP } } };
 
+	use_at(tcp(ADMIN, 19), began_ns - MINUTE_NS);
+	use_at(tcp(ADMIN, 20), began_ns - 20 * MILLISECOND_NS);
 	use_at(tcp(ADMIN, 21), began_ns - 1);
 	use_at(tcp(ADMIN, 21), began_ns + 1);
-	use_at(tcp(ADMIN, 22), began_ns);
+	use_at(tcp(ADMIN, 22), began_ns + 1);
+	use_at(tcp(ADMIN, 22), began_ns - 1);
 	use_at(tcp(ADMIN, 23), began_ns + 1);
 	use_at(tcp(ADMIN, 23), began_ns + KNOWN_SETTLING_NS);
 	use_at(tcp(ADMIN, 24), began_ns + 1);
 	use_at(tcp(ADMIN, 24), began_ns + 1 + KNOWN_SETTLING_NS);
 	use_at(tcp("203.0.113.10", 22), began_ns + 1);
-	known_forget_since(&table, prefix(ADMIN), began_ns);
+	known_forget_found(&table, &scan);
 
-	assert_string_equal(ports_of(ADMIN), "21 24");
+	assert_string_equal(ports_of(ADMIN), "19 21 24");
 	assert_string_equal(ports_of("203.0.113.10"), "22");
 }
 
@@ -199,7 +208,8 @@ TEST(changes_are_enough_to_follow_the_table)
 		client.last_s = last_s[source][port] = now_s;
 		known_use(&table, &client);
 		if (!random_below(&seed, 20)) {
-			known_forget_since(&table, client.source, INT64_MIN);
+			known_forget_found(&table, &(struct verdict){ .source = client.source,
+			                                              .began_ns = -1 });
 			for (port = 0; port < PORTS; port++)
 				if (last_s[source][port] >= table.horizon_s)
 					last_s[source][port] = 0;
