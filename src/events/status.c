@@ -101,7 +101,7 @@ void status_write_text(FILE *out, const struct status *status)
 
 static void write_json_line(FILE *out, json_t *object)
 {
-	json_dumpf(object, out, JSON_COMPACT);
+	json_dumpf(object, out, JSON_COMPACT | JSON_ENSURE_ASCII);
 	fputc('\n', out);
 	json_decref(object);
 }

@@ -1,7 +1,7 @@
 /*
  * Sends events to their sinks, without waiting: to syslog at a limited rate and without single
- * suspects, and all of them to the others; "reached" only to the history. Only one thread at a time
- * may use it.
+ * suspects, and all of them to the others; "reached" and "cloaked" only to the history. Only one
+ * thread at a time may use it.
  */
 #pragma once
 

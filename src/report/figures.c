@@ -106,16 +106,13 @@ static bool is_first_meeting(const struct counting *counting, const struct thing
 	return figures->pairs.count > pairs;
 }
 
-/* A network's addresses count for themselves. */
 static void count_source(const struct counting *counting, struct thing *thing)
 {
-	bool is_answer =
-		thing->topic == TOPIC_TARGET_REACHED || thing->topic == TOPIC_SERVICE_REACHED;
+	uint32_t *counts = source_is_network(counting->source) ? thing->networks : thing->sources;
 
-	if (counting->figures->short_of_memory ||
-	    (source_is_network(counting->source) && !is_answer))
+	if (counting->figures->short_of_memory)
 		return;
-	thing->sources[counting->period] += is_first_meeting(counting, thing);
+	counts[counting->period] += is_first_meeting(counting, thing);
 	thing->last_ms = MAX(thing->last_ms, counting->row->time_ms);
 }
 
@@ -321,12 +318,21 @@ void figures_finish(struct figures *figures)
 			network->addresses++;
 		}
 	}
-	/* Only scans that have ended, with no block to hide their rest, have been counted whole. */
+	/* A network stands for at least one address, which may have been counted already. */
+	COUNTS_FOR_EACH(struct thing, thing, &figures->things)
+		for (int period = 0; period < PERIOD_COUNT; period++)
+			thing->sources[period] =
+				MAX(thing->sources[period], thing->networks[period]);
+	/*
+	 * Only scans that have ended, with no block to hide their rest, have been counted whole. A
+	 * network's first probes may have been forgotten before it stood out.
+	 */
 	COUNTS_FOR_EACH(struct source_counts, source, &figures->sources) {
 		uint32_t others = MAX(source->reported_probes, source->parts_probes);
 
 		source->is_lower_bound = !source->ends || source->ends < source->scans ||
-		                         source->blocks || others > source->probes;
+		                         source->blocks || source_is_network(source) ||
+		                         others > source->probes;
 		source->probes = MAX(source->probes, others);
 	}
 }

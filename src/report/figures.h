@@ -66,7 +66,7 @@ struct thing {
 	enum topic topic;
 	struct target target; /* a service has no address */
 	uint16_t name;        /* of the tool, the label, or the process behind the target */
-	uint32_t sources[PERIOD_COUNT];
+	uint32_t sources[PERIOD_COUNT], networks[PERIOD_COUNT];
 	int64_t last_ms;
 };
 

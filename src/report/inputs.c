@@ -51,11 +51,9 @@ static void add_stored_event(struct figures *figures, sqlite3_stmt *statement)
 		.tool = database_column_text(statement, COLUMN_TOOL),
 		.label = label,
 	};
-	json_t *whole =
-		row.type == EVENT_EXPOSED ||
-				!strcmp(database_column_text(statement, COLUMN_EVENT), "cloaked")
-			? json_loads(database_column_text(statement, COLUMN_JSON), 0, NULL)
-			: NULL;
+	json_t *whole = row.type == EVENT_EXPOSED || row.type == EVENT_CLOAKED
+	                        ? json_loads(database_column_text(statement, COLUMN_JSON), 0, NULL)
+	                        : NULL;
 
 	database_column_source(statement, COLUMN_ADDRESS, &row.source);
 	find_label(statement, label);

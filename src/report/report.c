@@ -226,7 +226,8 @@ static void add_timeline(const struct making *making, json_t *report)
 	const struct report_scope *scope = making->scope;
 	int64_t from_ms = MIN(MAX(scope->since_ms, scope->begins_ms), scope->until_ms);
 	int64_t step_ms = step_for(scope->until_ms - from_ms);
-	int64_t last = MAX(scope->until_ms - from_ms - 1, 0) / step_ms;
+	/* A sliver at the end would look like a sudden calm, so it joins the last step. */
+	int64_t last = MAX(scope->until_ms - from_ms - step_ms / 10, 0) / step_ms;
 	json_int_t counts[MOST_STEPS][EVENT_TYPE_COUNT] = { 0 };
 	json_t *list = json_array();
 

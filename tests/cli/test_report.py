@@ -1,9 +1,11 @@
 """The report on logs and captures."""
 
 import collections
+import gzip
 import html
 import json
 import re
+from datetime import datetime
 
 import pytest
 
@@ -101,6 +103,15 @@ def test_a_scan_has_all_of_its_probes_and_its_samples_rank_no_service(report):
     assert {row["service"] for row in answer["services"]} <= {"1/tcp", "2/tcp", "3/tcp"}
 
 
+def test_a_scanning_network_is_one_row(report):
+    trace = [packet for n in range(40)
+             for packet in scan(f"203.0.113.{100 + n}", range(1000 + 30 * n, 1030 + 30 * n, 10))]
+    answer = report(paced(trace + scan("198.51.100.9"), gap_s=0.2))
+    assert [(row["source"], row["probes"], row.get("addresses")) for row in answer["sources"]] == [
+        ("203.0.113.0/24", 120, 40), ("198.51.100.9", 30, None)]
+    assert (answer["networks"], answer["scanners"], answer["totals"]["sources"]) == (1, 1, 41)
+
+
 def test_a_sweep_of_many_networks_is_one_row(report):
     answer = report(paced(packet for network in range(20) for host in range(1, 31)
                           for packet in scan(SCANNER, [5900], f"198.18.{network}.{host}")))
@@ -155,3 +166,61 @@ def test_a_real_firewall_log(pages, name, packet):
         source: len(ports) for source, ports in tried.items()}
     assert report["totals"]["sources"] == report["scanners"] == len(tried)
     assert "cannot show what scanners reached" in report["conclusion"][0]
+
+
+def test_a_real_servers_day(scanward, defaults):
+    """Whom to name is the engine's judgement. All that is said of them is counted anew here."""
+    path, server = real_log("server-day.conn.log.gz"), "64.225.56.201"
+    lines = gzip.decompress(path.read_bytes()).decode().splitlines()
+    names = next(line for line in lines if line.startswith("#fields")).split("\t")[1:]
+    failed, answers = collections.defaultdict(list), collections.defaultdict(list)
+    for line in (dict(zip(names, line.split("\t"))) for line in lines if line[0] != "#"):
+        source, service = line["id.orig_h"], f"{line['id.resp_p']}/{line['proto']}"
+        if line["id.resp_h"] != server:
+            continue
+        if "h" in line["history"]:
+            answers[f"{server}:{service}"].append((source, float(line["ts"])))
+        elif line["proto"] == "tcp" or line["resp_pkts"] == "0":
+            failed[source].append(service)
+    replay = scanward("replay", path, "--json", *defaults)
+    networks = {source for source in replay.scanners if "/" in source}
+    named_s = {}
+    for event in sorted(replay.events("suspect") + replay.events("scan"), key=lambda e: e["time"]):
+        if event["source"] not in networks:
+            named_s.setdefault(event["source"], datetime.strptime(
+                event["time"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp())
+    report = json.loads(scanward("report", path, "--json", "--top", "9999", *defaults).stdout)
+
+    # The engine's tables have random keys, so a second run may differ by a hair.
+    assert named_s.keys() <= failed.keys()
+    assert report["totals"]["sources"] == pytest.approx(len(named_s), rel=0.005)
+    assert report["networks"] == pytest.approx(len(networks), abs=1) and len(networks) >= 14
+    assert report["scanners"] == pytest.approx(len(replay.scanners - networks), abs=1)
+
+    assert report["conclusion"][0] == "Scanners reached 1 private service: ssh."
+    assert [row["target"] for row in report["exposed"]] == [f"{server}:22/tcp"]
+    reached = {row["target"]: row["sources"] for row in report["reached"] if ":" in row["target"]}
+    assert reached.keys() == answers.keys()
+    for target, count in reached.items():
+        since_named = {source for source, at_s in answers[target]
+                       if source in named_s and at_s >= named_s[source] - 60}
+        assert count == pytest.approx(len(since_named), abs=1)
+
+    rows = {row["source"]: row for row in report["sources"]}
+    members = collections.defaultdict(list)
+    for source in failed:
+        members[source.rsplit(".", 1)[0] + ".0/24"].append(source)
+    for source, row in rows.items():
+        probes = [each for address in members.get(source, [source]) for each in failed[address]]
+        assert row["probes"] <= len(probes)
+        assert row["at_least"] or row["probes"] >= 0.9 * len(set(probes)), row
+        if "/" in source:
+            assert not rows.keys() & members[source]
+            assert row["addresses"] == pytest.approx(len(named_s.keys() & members[source]), abs=2)
+    busiest = max(failed, key=lambda source: len(set(failed[source])))
+    assert (report["sources"][0]["source"], report["sources"][0]["probes"]) == (
+        busiest, len(set(failed[busiest])))
+
+    tried = collections.Counter(each for source in named_s for each in set(failed[source]))
+    assert report["services"][0]["service"] == tried.most_common(1)[0][0]
+    assert all(row["sources"] <= tried[row["service"]] for row in report["services"][:20])

@@ -18,6 +18,11 @@ def history(daemon, *words):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def as_printed(events):
+    """In a fixed order, and without those that only the history keeps."""
+    return sorted((each for each in events if each["event"] not in ("reached", "cloaked")), key=str)
+
+
 def recorded(daemon, name, count=1):
     """Waits until the history has so many events of that name, and returns them."""
     def found():

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from net.history import DATABASE, database, history, recorded, trouble
+from net.history import DATABASE, as_printed, database, history, recorded, trouble
 from net.marks import long, once, one_backend
 from net.network import CLOSED, HOST, NEIGHBOUR, OUTSIDE_MAC, SCANNER, SCANNER6
 from tools.packets import syns
@@ -25,7 +25,7 @@ def test_the_history_has_what_standard_output_had_after_a_stop(daemon):
     daemon.provoke(SCANNER)
     daemon.provoke(SCANNER6)
     daemon.stop()
-    assert sorted(history(daemon), key=str) == sorted(daemon.events(), key=str)
+    assert as_printed(history(daemon)) == as_printed(daemon.events())
     assert history(daemon, SCANNER) == daemon.events(source=SCANNER)
     assert history(daemon, "203.0.113.0/24") == daemon.events(source=SCANNER)
     assert history(daemon, "203.0.113.67") == []
@@ -66,13 +66,13 @@ def test_events_of_one_scan_share_an_id_and_name_a_neighbours_link(daemon):
 def test_why_explains_after_a_reboot_and_with_the_daemon_stopped(daemon):
     daemon.provoke(SCANNER)
     daemon.command("block", SCANNER, "--for", "2h", "--reason", "ticket 4711")
-    day = daemon.ready["time"][:4]
+    day, target = daemon.ready["time"][:4], daemon.expect("scan")["targets"][0]
     daemon.stop()
     stopped = daemon.command("why", SCANNER).stdout
     daemon.reboot()
     running = daemon.start().command("why", SCANNER).stdout
     for text in stopped, running:
-        for part in day, f"{HOST}:601/tcp", "ticket 4711", "2 blocks", f"unblock {SCANNER}":
+        for part in day, target, "ticket 4711", "2 blocks", f"unblock {SCANNER}":
             assert part in text
     answer = json.loads(daemon.command("why", SCANNER, "--json").stdout)
     assert (answer["blocked"], answer["blocks"][0]["origin"]) == (True, "command")

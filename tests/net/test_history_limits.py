@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from net.clock import FalseClock
-from net.history import (DATABASE, DAY_S, add_suspects, database, history, recorded, report,
-                         seconds_of, strangers, trouble)
+from net.history import (DATABASE, DAY_S, add_suspects, as_printed, database, history, recorded,
+                         report, seconds_of, strangers, trouble)
 from net.marks import heavy, long, once, one_backend
 from net.network import HOST, SCANNER, SCANNER6
 from tools.packets import syns
@@ -154,7 +154,7 @@ def test_a_file_that_is_moved_takes_its_events_along(daemon, net, goes_on):
     if goes_on:
         daemon.provoke(SCANNER6)
     daemon.stop()
-    assert sorted(stored(net, aside) + history(daemon), key=str) == sorted(daemon.events(), key=str)
+    assert as_printed(stored(net, aside) + history(daemon)) == as_printed(daemon.events())
     assert daemon.events("block")[0] in stored(net, aside)
 
 

@@ -33,6 +33,25 @@ def test_a_trimmed_history_says_what_it_covers_and_shows_no_false_trend(daemon, 
     assert all(step["suspects"] for step in month["timeline"][:-1])
 
 
+def test_what_a_suspect_has_reached_comes_first_and_then_what_was_hidden(daemon, net):
+    listener = net.host.listen(8000)
+    net.outside.send(syns(SCANNER, HOST, [23]))
+    daemon.expect("suspect", source=SCANNER)
+    net.connect(SCANNER, listener)
+    daemon.expect("exposed")
+    daemon.stop()
+    with database(net) as execute:
+        execute("UPDATE events SET json = json_set(json, '$.process', 'shop') "
+                "WHERE event = 'exposed'")
+    answer = report(daemon)
+    assert [(row["target"], row["sources"], row["process"]) for row in answer["exposed"]] == [
+        (f"{HOST}:8000/tcp", 1, "shop")]
+    assert (answer["defence"]["hidden"], answer["defence"]["passed"]) == (2, 1)
+    said = " ".join(daemon.command("report").stdout.split())
+    assert (said.index("Scanners reached 1 private service") < said.index("run by shop")
+            < said.index("The cloak hid the private ports from 2 attempts"))
+
+
 def test_a_stopped_daemon_gives_no_all_clear(daemon):
     recorded(daemon, "ready")
     assert "nothing to do" in report(daemon)["conclusion"][0]
