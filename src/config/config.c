@@ -359,6 +359,23 @@ static void check_synguard(struct draft *draft)
 	problems_error(&draft->problems, "mode = protect needs 'ports' in [synguard]");
 }
 
+static void check_notify_zones(struct draft *draft)
+{
+	const struct config *config = &draft->config;
+	char names[sizeof(config->notify.zones)], *rest = names;
+
+	memcpy(names, config->notify.zones, sizeof(names));
+	speak_of(draft, origin_of(draft, config->notify.zones));
+	for (const char *name; (name = strsep(&rest, ", "));) {
+		size_t i = 0;
+
+		while (i < config->zones.count && strcasecmp(name, config->zones.each[i].name) != 0)
+			i++;
+		if (*name && i == config->zones.count)
+			problems_error(&draft->problems, "zones: there is no [zone %.60s]", name);
+	}
+}
+
 /* Fails only with -ENOMEM. */
 static int fill(struct draft *draft, const struct config_input *input)
 {
@@ -381,6 +398,7 @@ static int fill(struct draft *draft, const struct config_input *input)
 		check_times(draft);
 		check_keep(draft);
 		check_synguard(draft);
+		check_notify_zones(draft);
 		complete_named(draft);
 	}
 	return result;

@@ -137,6 +137,7 @@ struct config {
 		uint32_t events; /* a bit for each enum event_type; none: each way's usual ones */
 		char command[CONFIG_TEXT_BYTES], webhook[CONFIG_TEXT_BYTES];
 		char mail[CONFIG_TEXT_BYTES], smtp[CONFIG_TEXT_BYTES];
+		char zones[CONFIG_TEXT_BYTES]; /* names, with commas or spaces; none: all */
 	} notify;
 	struct {
 		char credentials[CONFIG_TEXT_BYTES];

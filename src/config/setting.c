@@ -101,6 +101,7 @@ const struct setting settings[] = {
 	  .most = 1 << 30 },
 	{ "history", "asn_database", AT(history.asn_database), SETTING_PATH, "" },
 	{ "notify", "events", AT(notify.events), SETTING_EVENTS, "" },
+	{ "notify", "zones", AT(notify.zones), SETTING_NAMES, "" },
 	{ "notify", "command", AT(notify.command), SETTING_COMMAND, "" },
 	{ "notify", "webhook", AT(notify.webhook), SETTING_URL, "" },
 	{ "notify", "mail", AT(notify.mail), SETTING_MAIL, "" },

@@ -24,6 +24,7 @@ enum setting_type {
 	SETTING_COMMAND,
 	SETTING_MAIL, /* addresses */
 	SETTING_SMTP,
+	SETTING_NAMES, /* of sections, which may come later in the file */
 };
 
 struct setting_word {
@@ -42,8 +43,8 @@ struct setting {
 };
 
 /* The rows of sections without a name come first. */
-#define SETTING_PLAIN_COUNT 33
-#define SETTING_COUNT 43
+#define SETTING_PLAIN_COUNT 34
+#define SETTING_COUNT 44
 
 /* The rows of one section are adjacent. */
 extern const struct setting settings[SETTING_COUNT];

@@ -89,6 +89,8 @@ static int check(enum setting_type type, const char *text, struct error *error)
 {
 	bool may_be_path = type != SETTING_URL, may_be_url = type != SETTING_PATH;
 
+	if (type == SETTING_NAMES)
+		return 0;
 	if (type == SETTING_MAIL)
 		return check_mail(text, error);
 	if (type == SETTING_SMTP)

@@ -257,7 +257,8 @@ static void read_names(void *list, enum setting_type type, const char *text,
 		            : add_interface(list, item, type == SETTING_PATTERNS, &error))
 			problems_error(problems, "%s", error.text);
 		else if (type == SETTING_EVENTS &&
-		         !strcasecmp(item, event_type_name(EVENT_REACHED)))
+		         (!strcasecmp(item, event_type_name(EVENT_REACHED)) ||
+		          !strcasecmp(item, event_type_name(EVENT_CLOAKED))))
 			problems_error(problems, "only the history gets '%s'; write 'exposed'",
 			               item);
 	}

@@ -19,6 +19,9 @@
 #define BIT(type) (UINT32_C(1) << EVENT_##type)
 #define FOR_PROGRAMS (BIT(SCAN) | BIT(BLOCK) | BIT(EXPOSED))
 #define FOR_PEOPLE (BIT(EXPOSED) | BIT(SYNFLOOD) | BIT(DEGRADED) | BIT(ERROR))
+#define BY_ZONE                                                                                    \
+	(BIT(SCAN) | BIT(SCAN_END) | BIT(SUSPECT) | BIT(BLOCK) | BIT(WOULD_BLOCK) | BIT(UNBLOCK) | \
+	 BIT(SPARED))
 
 static int no_memory(struct error *error)
 {
@@ -129,11 +132,23 @@ bool way_is_set(const struct way *way, const struct notify_settings *settings)
 	return ((const char *)settings)[way->offset];
 }
 
+static bool is_among(const char *name, const char *names)
+{
+	for (size_t length; name && (length = strcspn(names += strspn(names, ", "), ", "));
+	     names += length)
+		if (length == strlen(name) && !strncasecmp(name, names, length))
+			return true;
+	return false;
+}
+
 bool way_wants(const struct way *way, const struct notify_settings *settings, const json_t *event)
 {
 	const char *name = json_string_value(json_object_get(event, "event"));
 	uint32_t events = settings->events ? settings->events : way->usual_events;
 
+	if (*settings->zones &&
+	    !is_among(json_string_value(json_object_get(event, "zone")), settings->zones))
+		events &= ~BY_ZONE;
 	for (enum event_type type = 0; name && type < EVENT_TYPE_COUNT; type++)
 		if (!strcmp(name, event_type_name(type)))
 			return way_is_set(way, settings) && events >> type & 1;

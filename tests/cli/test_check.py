@@ -43,6 +43,7 @@ def test_an_incomplete_section_is_named_beside_other_errors(check):
     ("[history]\nkeep = 90", 0, "site.conf:2: the history is deleted after 90 seconds"),
     ("[feed a]\nsource = /a\nsource = /dev/null", 0, "replaces the source on line 2"),
     ("[notify]\nmail = Admin <admin@example.org>", 2, "bare addresses"),
+    ("[notify]\nzones = Home, guest\n[zone home]\ninterfaces = lo", 2, "no [zone guest]"),
     ("[notify]\nsmtp = mail.example.org:587", 2, "write a URL"),
     ("[notify]\ncommand = '/bin/tell -a b'", 2, "all one word"),
     ("[notify]\ncommand = /bin/tell >/tmp/log", 2, "no shell to read '>/tmp/log'")])

@@ -9,8 +9,8 @@ import pytest
 
 from net.mail import MailServer
 from net.marks import long, once, one_backend
-from net.network import GATEWAY, HOST, SCANNER
-from tools.packets import tcp
+from net.network import CLOSED, GATEWAY, HOST, INSIDE, SCANNER
+from tools.packets import syns, tcp
 from tools.program import PATIENCE_S, wait_for
 
 pytestmark = [once, one_backend]
@@ -66,6 +66,19 @@ def test_a_burst_becomes_a_digest_that_counts_all(scanward, relay, web):
     scanward.block(*(f"198.18.{n // 250}.{n % 250}" for n in range(400)))
     wait_for(lambda: sum(event.get("count", 1) for event in web.posted) == 400, "all of them")
     assert len(web.posted) <= 12 and web.posted[-1]["event"] == "digest"
+
+
+def test_only_scans_from_the_named_zones_are_told_of(scanward, relay, web, net):
+    start(scanward, relay, f"webhook = {web.url}\nevents = scan, reloaded\nzones = guests, Home\n"
+                           "[zone home]\ninterfaces = lan\n[zone guests]\ninterfaces = wlan*\n"
+                           "[zone homes]\nnetworks = 198.18.0.0/24")
+    for source in SCANNER, "198.18.0.1":
+        scanward.provoke(source)
+    net.inside.send(syns(INSIDE[0], "10.0.0.1", CLOSED))
+    scanward.expect("scan", zone="home")
+    scanward.command("reload")
+    wait_for(lambda: "reloaded" in str(web.posted), "an event of no zone")
+    assert [body.get("source") for body in web.posted] == [INSIDE[0], None]
 
 
 def test_a_failed_post_is_tried_again(scanward, relay, web):
@@ -195,7 +208,7 @@ def test_a_suspect_that_reaches_redis_gives_one_message_and_one_mail(scanward, r
     net.host.listen(6379)
     net.host.nft("add element inet site services { 6379 }")
     start(scanward, relay, f"events = exposed, synflood, degraded, error\nwebhook = {web.url}\n"
-                           "mail = admin@example.org\n[block]\ncloak = no")
+                           "mail = admin@example.org")
     for suspect in SCANNER, "198.51.100.9":
         net.outside.send([tcp(suspect, HOST, 23)])
         scanward.expect("suspect", source=suspect)
