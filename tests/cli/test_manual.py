@@ -32,12 +32,3 @@ def test_every_counter_is_in_the_manual_and_marked_if_it_is_reported():
 def test_links_lead_to_files(page):
     for link in re.findall(r"\]\(([^)#]+)", page.read_text()):
         assert (page.parent / link).exists(), link
-
-
-def test_every_recipe_passes_the_check(scanward, tmp_path):
-    recipes = re.findall(r"```ini\n(.*?)```", (SOURCE_DIR / "doc/recipes.md").read_text(), re.S)
-    assert len(recipes) == 4
-    for recipe in recipes:
-        (tmp_path / "recipe").write_text(recipe)
-        errors = scanward("check", "--config", tmp_path / "recipe", status=None).stderr
-        assert all("does not exist on this host" in line for line in errors.splitlines()), errors

@@ -50,8 +50,11 @@ class WebServer(http.server.ThreadingHTTPServer):
     `asked` has the headers of each GET.
     """
 
-    def __init__(self, node):
-        node.call(super().__init__, (GATEWAY, 0), _Handler)
+    def __init__(self, node, tls=None):
+        """With an SSL context, it is on port 443."""
+        node.call(super().__init__, (GATEWAY, 443 if tls else 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://{GATEWAY}:{self.server_address[1]}/"
         self.posted, self.asked, self.page, self.failures = [], [], "", 0
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
