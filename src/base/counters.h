@@ -31,6 +31,8 @@
 	X(cookie_connections, "Connections made by cookie", NULL)                                     \
 	X(sources_evicted, "Sources forgotten because the table was full", NULL)                      \
 	X(suspects_evicted, "Suspects forgotten because the table was full", NULL)                    \
+	X(clients_evicted, "Known clients forgotten because the table was full", NULL)                \
+	X(clients_missed, "Packets of new clients that came too fast to be noted", NULL)              \
 	X(source_rate_limited, "Probes over their source's own budget", NULL)                         \
 	X(rate_limited, "Probes over the aggregate budget",                                           \
 	  "likely a flood, so scans are seen later; if the traffic is normal, raise total_rate")      \

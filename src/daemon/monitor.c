@@ -23,6 +23,7 @@ struct counters monitor_count(struct monitor *monitor)
 	totals.of[COUNTER_shed] += totals.of[COUNTER_shed_strays];
 	totals.of[COUNTER_queue_dropped] += queue_dropped(monitor->workers->verdicts);
 	totals.of[COUNTER_blocks_refused] = monitor->blocker->scans.refused;
+	totals.of[COUNTER_clients_evicted] = monitor->blocker->scans.known->table.evicted;
 	totals.of[COUNTER_conntrack_full] = monitor->crowded_seconds;
 	history_writer_count(monitor->history, &totals);
 	totals.of[COUNTER_log_suppressed] = log_tick(monitor->log);

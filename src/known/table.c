@@ -147,6 +147,7 @@ static bool make_room(struct known_table *table, const struct known_client *newc
 			return false;
 		forget(table, highest);
 	} else if (table->count[udp] == (udp ? KNOWN_MAX_UDP : KNOWN_MAX_TCP)) {
+		table->evicted++;
 		forget(table, RB_MIN(worth_tree, &table->by_worth[udp]));
 	}
 	return true;

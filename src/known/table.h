@@ -38,6 +38,7 @@ struct known_table {
 	RB_HEAD(client_tree, known_entry) by_client;
 	RB_HEAD(worth_tree, known_entry) by_worth[2]; /* TCP, UDP */
 	size_t count[2];
+	uint64_t evicted;
 
 	int64_t horizon_s;  /* a client whose last use is before this is overdue, and not known */
 	int64_t earliest_s; /* no known client's last use is before this */

@@ -166,6 +166,23 @@ def test_forged_packets_make_no_known_client(net, daemon):
 
 @once
 @one_backend
+def test_forged_udp_flows_cannot_crowd_a_login_out(net, daemon):
+    server, sources = net.host.bind_udp(5060), [f"240.0.{n >> 8}.{n & 255}" for n in range(2500)]
+    for source in sources:
+        question = udp(source, HOST, 5060, data=b"?")
+        net.outside.send([question])
+        server.sendto(*server.recvfrom(16))
+        net.outside.send([question])
+        server.recv(16)
+    net.connect(ADMIN, net.host.listen(22)).close()
+
+    assert known_ports(daemon, ADMIN) == [22]
+    assert "/tcp" not in daemon.command("why", EVERYWHERE).stdout
+    assert known_ports(daemon, EVERYWHERE) == [5060]
+
+
+@once
+@one_backend
 def test_nothing_is_kept_of_public_ports_or_of_what_leaves(net, scanward):
     far = net.outside.listen(22)
     net.connect(INSIDE[1], far, SCANNER)
@@ -457,6 +474,7 @@ def test_regular_client_outlasts_a_flood_and_a_crowd(net, scanward, pytestconfig
     for n in range(256):
         net.connect(f"2001:db8:8000:{n:x}::1", shop).close()
     assert known_ports(daemon, "2001:db8:8000:ff::1") == [8001]
+    wait_for(lambda: daemon.counter("clients_evicted") == 256, "the count")
     assert known_ports(daemon, "198.18.0.0") == known_ports(daemon, EVERYWHERE) == []
     assert frame(daemon, ADMIN) == [22]
     net.connect(ADMIN, ssh)
