@@ -1,5 +1,6 @@
 """What is particular to shedding in BPF at tc ingress. test_shed.py has the rules of safety."""
 
+import contextlib
 import ctypes
 import functools
 import itertools
@@ -56,6 +57,13 @@ def is_attached(net):
     return bool(tcx_programs(net)) or has_filter(net)
 
 
+@contextlib.contextmanager
+def attached(net, daemon, *options):
+    with shedding(net, daemon, *options):
+        wait_for(lambda: is_attached(net), "the program")
+        yield
+
+
 @pytest.fixture
 def passing(net):
     """A function that sends frames, and returns how many of them get past tc."""
@@ -88,13 +96,13 @@ def knocks():
 def test_program_is_attached_only_in_a_flood(net, scanward, passing, knocks, under):
     daemon = scanward.start(*SETTINGS, under=under)
     assert daemon.status()["shed_by"] == "tc" and not is_attached(net)
-    with shedding(net, daemon, *ELSEWHERE):
-        assert is_attached(net) and not tcx_programs(net, LAN_INDEX)
+    with attached(net, daemon, *ELSEWHERE):
+        assert not tcx_programs(net, LAN_INDEX)
         assert has_filter(net) == bool(under or tcx_programs(net) is None)
         assert "Shed by:      tc\n" in daemon.command("status").stdout
         wait_for(lambda: passing(knocks()) < 100, "most strangers to be dropped at tc")
     wait_for(lambda: not is_attached(net) and not has_qdisc(net), "the program to go")
-    with shedding(net, daemon):
+    with attached(net, daemon):
         daemon.stop()
         assert not is_attached(net) and not has_qdisc(net)
 
@@ -103,8 +111,7 @@ def test_link_ends_with_a_killed_daemon(net, scanward):
     if tcx_programs(net) is None:
         pytest.skip("this kernel has no tcx")
     daemon = scanward.start(*SETTINGS)
-    with shedding(net, daemon):
-        assert is_attached(net)
+    with attached(net, daemon):
         daemon.kill()
         wait_for(lambda: not is_attached(net), "the link to go")
 
@@ -116,7 +123,7 @@ def test_filter_of_a_killed_daemon_lapses_and_is_removed(net, scanward, passing,
         net.host.run(*"tc qdisc add dev wan clsact".split())
     daemon = scanward.start(*SETTINGS, under=WITHOUT_TCX)
     daemon.block(SCANNER)
-    with shedding(net, daemon, *ELSEWHERE):
+    with attached(net, daemon, *ELSEWHERE):
         daemon.kill()
         wait_for(lambda: passing([*knocks(), framed(tcp(SCANNER, HOST, MARKED))]) == 201,
                  "all to pass", 20 * SLOW)
@@ -141,7 +148,7 @@ def test_flood_from_a_blocked_source_is_dropped_at_tc(net, scanward, passing, sc
         net.connect(scanner, ssh).close()
         blocked = daemon.counter("blocked_packets")
         wait_for(lambda: daemon.counter("blocked_packets") > blocked + 1000 / SLOW, "the count")
-    with shedding(net, daemon, *ELSEWHERE):
+    with attached(net, daemon, *ELSEWHERE):
         daemon.command("unblock", "--all")
         assert passing([framed(tcp(scanner, host, MARKED))])
 
@@ -150,21 +157,20 @@ def test_flood_from_a_blocked_source_is_dropped_at_tc(net, scanward, passing, sc
 def test_every_origin_of_a_block_lets_the_same_through(net, scanward, passing, knocks, host):
     sources = matrix.Sources(host)
     servers = [net.host.bind_udp(port) for port in matrix.PORTS]
-    for port in matrix.PORTS:
-        net.host.listen(port)
+    listeners = {port: net.host.listen(port) for port in matrix.PORTS}
     scanward.start = functools.partial(scanward.start, *SETTINGS)
-    matrix.start_and_block(scanward, sources, cookies=False)
-    with shedding(net, scanward, *ELSEWHERE):
+    matrix.start_and_block(scanward, sources, listeners, cookies=False)
+    with attached(net, scanward, *ELSEWHERE):
         wait_for(lambda: passing(knocks()) < 100, "most strangers to be dropped at tc")
         assert matrix.tcp_reach(net, sources) == matrix.wanted()
-        assert matrix.udp_reach(net, sources, servers) == matrix.wanted()
+        assert matrix.udp_reach(net, sources, servers) == matrix.wanted_over_udp()
 
 
 def test_only_this_hosts_packets_are_shed(net, scanward, passing, knocks):
     alias = "192.0.2.99"
     net.host.ip(f"address add {alias}/32 dev lo")
     daemon = scanward.start(*SETTINGS)
-    with shedding(net, daemon, *ELSEWHERE):
+    with attached(net, daemon, *ELSEWHERE):
         wait_for(lambda: passing(knocks(alias)) < 100, "most strangers to be dropped at tc")
         assert passing(knocks(INSIDE[0])) == 200, "routed"
         assert passing(knocks(vlans=[7])) == 200, "in a VLAN"
@@ -180,7 +186,7 @@ def test_another_tcx_program_stops_shedding(net, scanward):
     go_on = struct.pack("BBhiBBhi", 0xb7, 0, 0, -1, 0x95, 0, 0, 0)
     other = libbpf.bpf_prog_load(classifier, b"other", b"GPL", go_on, ctypes.c_size_t(2), None)
     daemon = scanward.start(*SETTINGS)
-    with shedding(net, daemon):
+    with attached(net, daemon):
         assert net.host.call(libbpf.bpf_prog_attach, other, WAN_INDEX, TCX_INGRESS, 0) == 0
         os.close(other)
         wait_for(lambda: state(daemon)[1] == "wan has another BPF program", "the reason")
