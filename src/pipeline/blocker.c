@@ -3,6 +3,7 @@
 #include "firewall/set_dump.h"
 #include "policy/fleet_blocks.h"
 #include "sys/clock.h"
+#include "sys/heap.h"
 
 /*
  * Each change of a set makes the kernel give up its collection of expired elements, in all sets. So
@@ -325,6 +326,18 @@ static bool step_sync(struct blocker *blocker)
 	return true;
 }
 
+/* Returns whether there was anything to do. */
+static bool prune(struct blocker *blocker, int64_t now_ns)
+{
+	struct block_table *listed = &blocker->blocks.listed;
+
+	if (!blocks_prune(listed, now_ns, REQUEST_SLICE))
+		return blocks_prune(&blocker->blocks.table, now_ns, REQUEST_SLICE);
+	if (!listed->history_count)
+		heap_trim();
+	return true;
+}
+
 /* All but the scans. Returns whether there was anything to do. */
 static bool step(struct blocker *blocker, bool paused, int64_t now_ns)
 {
@@ -339,8 +352,7 @@ static bool step(struct blocker *blocker, bool paused, int64_t now_ns)
 	if (paused && !blocker->sync_due)
 		return false;
 	if (!blocker->task && !begin_own_task(blocker, now_ns))
-		return blocks_prune(&blocker->blocks.table, now_ns, REQUEST_SLICE) ||
-		       blocks_prune(&blocker->blocks.listed, now_ns, REQUEST_SLICE);
+		return prune(blocker, now_ns);
 	step_task(blocker, now_ns);
 	return true;
 }

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import random
 import resource
 import time
@@ -11,6 +10,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from bench.blocking import LONGEST_WAIT_S
+from bench.hosts import Unavailable, chosen
 from bench.scale import Host
 from bench.table import Row, number, paired, ratios
 from net.offers import offer_feed
@@ -64,11 +64,11 @@ def await_address(host, entry):
     wait_for(holds, "the feed", LONGEST_WAIT_S)
 
 
-def follow_feed(count):
+def follow_feed(count, backend):
     listed = entries(count, 0.1)
     last = max(listed, key=lambda entry: IPv4Address(entry.split("/")[0]))
     with contextlib.ExitStack() as stack:
-        host = Host(stack, os.environ.get("BENCH_ONLY", "nflog"))
+        host = Host(stack, backend)
         daemon, meter = host.daemon, Meter(host)
         daemon.configure(FEED)
         daemon.command("reload")
@@ -88,19 +88,20 @@ def follow_feed(count):
             daemon.start()
             await_address(host, last)
         daemon.kill()
+        # The sets stay in force and are read back, which takes the kernel quadratic time.
         with meter("start after a kill"):
             daemon.start()
         daemon.configure("")
         with meter("remove"):
             daemon.command("reload")
-        assert daemon.status()["blocks"] == 0
+        assert daemon.status()["blocks"] == 0 and not daemon.events("error")
     return meter.costs
 
 
 def run_commands(count, prefix_share):
     text = "\n".join(entries(count, prefix_share))
     with contextlib.ExitStack() as stack:
-        host = Host(stack, os.environ.get("BENCH_ONLY", "nflog"))
+        host = Host(stack)
         daemon, meter = host.daemon, Meter(host)
         block = "block", "--for", "1d", "--reason", "from a list", "-"
         for work, words in {"block -": block, "block -, again": block, "list": ["list"],
@@ -124,7 +125,7 @@ def start_with_state(count):
     lines = [f"clock another-boot 0 {int(1000 * time.time())}",
              *(ELEVENTHS[n % 11].format(entry) for n, entry in enumerate(entries(count, 0))), "end"]
     with contextlib.ExitStack() as stack:
-        host = Host(stack, os.environ.get("BENCH_ONLY", "nflog"))
+        host = Host(stack)
         daemon, meter = host.daemon, Meter(host)
         daemon.stop()
         host.net.host.write(installed_paths()["State"] / "state", "scanward-state 2\n" + "".join(
@@ -146,7 +147,13 @@ def compare(subject, measure, sizes, rounds, most):
 
 
 def feeds(rounds):
-    yield from compare("entries of a feed", follow_feed, FEED_SIZES, rounds, most=5)
+    for backend in chosen("nflog", "xdp"):
+        try:
+            yield from compare(f"entries of a feed with {backend}",
+                               functools.partial(follow_feed, backend=backend), FEED_SIZES, rounds,
+                               most=5)
+        except Unavailable as why:
+            yield Row("a feed", backend, [], note=str(why))
 
 
 def commands(rounds):
