@@ -66,7 +66,7 @@ static int apply(struct reload *reload, struct error *error)
 		ruleset_repair_request(reload->ruleset);
 		return status;
 	}
-	/* The parser starts from zeroes. NOLINTNEXTLINE(*suspicious-memory-comparison) */
+	/* The parser starts from zeroes. NOLINTNEXTLINE(*memory-comparison,cert-*) */
 	reload->changed = memcmp(reload->config, reload->wanted, sizeof(*reload->config)) != 0;
 	*reload->config = *reload->wanted;
 	ruleset_repair_end_update(reload->ruleset);

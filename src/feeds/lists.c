@@ -216,7 +216,7 @@ static void take_result(struct lists *lists, int64_t now_ns)
 		lists->retry_ns = now_ns + RETRY_NS;
 	tell_of_changes(lists, task->new);
 	host_state_set_listed(lists->host, task->allowed);
-	blocker_set_feeds(lists->blocker, task->blocked, &task->labels);
+	feed_blocks_set(&lists->blocker->feeds, task->blocked, &task->labels);
 	free_state(lists->state);
 	lists->state = task->new;
 }

@@ -53,9 +53,7 @@ void blocker_free(struct blocker *blocker)
 	blocks_free(&blocker->blocks.table);
 	blocks_free(&blocker->blocks.listed);
 	blocks_free(&blocker->scans.observed.table);
-	prefix_set_free(&blocker->feeds.wanted);
-	labels_free(&blocker->feeds.labels);
-	feed_changes_free(&blocker->feeds.changes);
+	feed_blocks_free(&blocker->feeds);
 }
 
 static int commit(void *context, const struct element *changes, size_t count, struct error *error)
@@ -83,27 +81,10 @@ void blocker_attach(struct blocker *blocker, struct sets *sets)
 	array_free(&all);
 }
 
-static void compare_feeds_at(struct blocker *blocker, int64_t due_ns)
-{
-	feed_changes_free(&blocker->feeds.changes);
-	blocker->feeds.compared = false;
-	blocker->feeds.due_ns = due_ns;
-}
-
-void blocker_set_feeds(struct blocker *blocker, struct prefix_set blocked,
-                       const struct labels *labels)
-{
-	prefix_set_free(&blocker->feeds.wanted);
-	labels_free(&blocker->feeds.labels);
-	blocker->feeds.wanted = blocked;
-	blocker->feeds.labels = *labels;
-	compare_feeds_at(blocker, 0);
-}
-
 void blocker_request_review(struct blocker *blocker)
 {
 	blocker->review_ns = 0;
-	compare_feeds_at(blocker, 0);
+	feed_blocks_compare_at(&blocker->feeds, 0);
 }
 
 void blocker_request_sync(struct blocker *blocker)
@@ -186,31 +167,12 @@ static void report(struct blocker *blocker, struct blocker_task *task,
 		report_manual_block(blocker, now);
 }
 
-static void end_feed_slice(struct blocker *blocker, int64_t now_ns)
-{
-	const struct block_request *request = &blocker->own_task.request;
-	struct error *trouble = &blocker->feeds.trouble;
-	size_t left = feed_changes_left(&blocker->feeds.changes);
-
-	if (request->status) {
-		error_set(trouble, 0, "the feeds' blocks are not up to date: %s",
-		          request->error.text);
-		compare_feeds_at(blocker, now_ns + RETRY_NS);
-	} else if (left) {
-		error_set(trouble, 0, "the feeds' blocks are being changed, with %zu changes to go",
-		          left);
-	} else if (blocker->feeds.compared) {
-		*trouble = (struct error){ "" };
-		compare_feeds_at(blocker, NEVER_NS);
-	}
-}
-
 static void end_own_task(struct blocker *blocker, int64_t now_ns)
 {
 	struct block_request *request = &blocker->own_task.request;
 
 	if (request->origin == ORIGIN_FEED) {
-		end_feed_slice(blocker, now_ns);
+		feed_blocks_end_slice(&blocker->feeds, request, now_ns);
 	} else if (request->status) {
 		log_message(blocker->log, EVENT_ERROR, "%s", request->error.text);
 		blocker->review_ns = blocker->restore_ns = blocker->expiry_ns = now_ns + RETRY_NS;
@@ -265,20 +227,6 @@ static int64_t expiry_due_ns(const struct blocker *blocker)
 	return first ? MAX(first->until_ns + EXPIRY_MARGIN_NS, blocker->expiry_ns) : NEVER_NS;
 }
 
-static int write_feed_slice(struct blocker *blocker, struct block_request *request)
-{
-	static const struct prefix_set none;
-	const struct prefix_set *wanted =
-		blocker_enforces_feeds(blocker) ? &blocker->feeds.wanted : &none;
-	struct feed_changes *changes = &blocker->feeds.changes;
-	const struct block_table *listed = &blocker->blocks.listed;
-	int status = blocker->feeds.compared ? 0 : feed_changes_find(changes, listed, wanted);
-
-	blocker->feeds.compared = true;
-	request->origin = ORIGIN_FEED;
-	return status ? status : feed_changes_take(changes, listed, request);
-}
-
 /* Returns whether one was due. */
 static bool begin_own_task(struct blocker *blocker, int64_t now_ns)
 {
@@ -299,7 +247,8 @@ static bool begin_own_task(struct blocker *blocker, int64_t now_ns)
 		blocker->expiry_ns =
 			now_ns + (request->changes.count < request->slice ? GAP_NS : 0);
 	} else if (now_ns >= blocker->feeds.due_ns) {
-		status = write_feed_slice(blocker, request);
+		status = feed_blocks_write_slice(&blocker->feeds, &blocker->blocks.listed,
+		                                 blocker_enforces_feeds(blocker), request);
 	} else {
 		return false;
 	}
@@ -390,7 +339,7 @@ int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns
 	/* The start has ended without them. */
 	if (!blocker->sets && !blocker->lacks_sets) {
 		blocker->lacks_sets = true;
-		compare_feeds_at(blocker, 0);
+		feed_blocks_compare_at(&blocker->feeds, 0);
 	}
 	uint64_t commits = blocker->commits;
 	bool paused = readers_need_pause(&blocker->readers, now_ns);

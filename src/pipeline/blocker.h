@@ -8,6 +8,7 @@
 #include "base/bucket.h"
 #include "firewall/readers.h"
 #include "firewall/sync.h"
+#include "pipeline/feed_blocks.h"
 #include "pipeline/scans.h"
 
 struct blocker_setup {
@@ -44,14 +45,7 @@ struct blocker {
 	struct sync sync;
 	bool has_foreign_blocks; /* somebody has added to the block sets with nft */
 
-	struct {
-		struct prefix_set wanted;
-		struct labels labels;
-		int64_t due_ns; /* NEVER_NS once the table has what is wanted */
-		bool compared;  /* the changes lead from the table to what is wanted now */
-		struct feed_changes changes;
-		struct error trouble;
-	} feeds;
+	struct feed_blocks feeds;
 
 	struct store *store;
 	struct log *log;
@@ -80,10 +74,6 @@ void blocker_attach(struct blocker *blocker, struct sets *sets);
 /* Does one slice of work, on no more than the first @verdicts, and returns when to call it again.
  */
 int64_t blocker_advance(struct blocker *blocker, size_t verdicts, int64_t now_ns);
-
-/* Takes over the sealed @blocked, which is all that the feeds are to block now, and @labels. */
-void blocker_set_feeds(struct blocker *blocker, struct prefix_set blocked,
-                       const struct labels *labels);
 
 /* They block nobody in observe mode, or without nftables. */
 static inline bool blocker_enforces_feeds(const struct blocker *blocker)
