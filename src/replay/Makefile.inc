@@ -12,6 +12,7 @@ libshell_a_SOURCES += \
 	src/replay/logs/time.c src/replay/logs/time.h \
 	src/replay/logs/zeek.c src/replay/logs/zeek.h \
 	src/replay/order.c src/replay/order.h \
+	src/replay/pcap.c src/replay/pcap.h \
 	src/replay/pcapng.c src/replay/pcapng.h \
 	src/replay/playback.c src/replay/playback.h \
 	src/replay/replay.c src/replay/replay.h \

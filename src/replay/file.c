@@ -2,45 +2,24 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pcap/pcap.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/units.h"
 #include "packet/cursor.h"
 #include "replay/log.h"
+#include "replay/pcap.h"
 #include "replay/pcapng.h"
 #include "replay/stream.h"
-
-#define PCAP_SNAPLEN_AT 16
-#define PCAP_LINKTYPE_AT 20
 
 struct capture_file {
 	struct stream *stream;
 	struct log_file *log;
 	struct pcapng *pcapng; /* or both NULL, for classic pcap: */
-	pcap_t *pcap;
-	uint32_t linktype;
-	size_t record_header_bytes;
-	uint64_t offset_bytes; /* of the next record */
+	struct pcap_file pcap;
 	uint64_t packets;
 	bool ended;
 	char name[];
 };
-
-/* 0 if this is no classic pcap file. */
-static size_t pcap_record_header_bytes(const uint8_t *head)
-{
-	switch (head[0] == 0xa1 ? load_be32(head) : load_le32(head)) {
-	case 0xa1b2c3d4: /* microseconds */
-	case 0xa1b23c4d: /* nanoseconds */
-		return 16;
-	case 0xa1b2cd34: /* Kuznetzov's, which some routers still write */
-		return 24;
-	default:
-		return 0;
-	}
-}
 
 static int refuse(const struct stream *stream, struct error *error)
 {
@@ -73,9 +52,9 @@ static int open_log(struct capture_file *file, struct error *error)
 	struct stream *stream = file->stream;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (!memcmp(stream->head, formats[i].magic, strlen(formats[i].magic)))
+		if (!strncmp((const char *)stream->at, formats[i].magic, strlen(formats[i].magic)))
 			return error_set(error, -EINVAL, "%s", formats[i].advice);
-	if (!log_file_may_begin(stream->head, stream->head_bytes))
+	if (!log_file_may_begin(stream->at, MIN(stream->left, PCAP_HEADER_BYTES)))
 		return refuse(stream, error);
 	file->log = calloc(1, sizeof(*file->log));
 	if (!file->log)
@@ -85,23 +64,6 @@ static int open_log(struct capture_file *file, struct error *error)
 	return 0;
 }
 
-static int open_pcap(struct capture_file *file, struct error *error)
-{
-	uint8_t *head = file->stream->head;
-	const uint8_t *linktype = head + PCAP_LINKTYPE_AT;
-	char cause[PCAP_ERRBUF_SIZE];
-
-	/* pcap_datalink() would give this system's own number. The high bits describe the FCS. */
-	file->linktype = head[0] == 0xa1 ? load_be16(linktype + 2) : load_le16(linktype);
-	file->offset_bytes = STREAM_HEAD_BYTES;
-	/* Some writers understate the snap length, and libpcap cuts packets to it. 0 is its most.
-	 */
-	memset(head + PCAP_SNAPLEN_AT, 0, sizeof(uint32_t));
-	file->pcap = pcap_fopen_offline_with_tstamp_precision(file->stream->file,
-	                                                      PCAP_TSTAMP_PRECISION_NANO, cause);
-	return file->pcap ? 0 : error_set(error, -EINVAL, "%s", cause);
-}
-
 static bool stream_failed(const struct stream *stream)
 {
 	return stream->fault && stream->fault != -ENODATA;
@@ -109,17 +71,20 @@ static bool stream_failed(const struct stream *stream)
 
 static int open_format(struct capture_file *file, struct error *error)
 {
-	const struct stream *stream = file->stream;
-	bool whole_head = stream->head_bytes == STREAM_HEAD_BYTES;
-	bool pcapng = load_be32(stream->head) == PCAPNG_MAGIC;
+	struct stream *stream = file->stream;
+	bool whole_head = stream_has(stream, PCAP_HEADER_BYTES);
+	bool has_magic = stream->left >= sizeof(uint32_t);
+	bool pcapng = has_magic && load_be32(stream->at) == PCAPNG_MAGIC;
+	bool pcap = has_magic && pcap_file_has_magic(stream->at);
 
-	file->record_header_bytes = pcap_record_header_bytes(stream->head);
 	if (!whole_head && stream_failed(stream))
 		return error_set(error, stream->fault, "%s", stream->error.text);
-	if (!whole_head && (pcapng || file->record_header_bytes || stream->fault))
+	if (!whole_head && (pcapng || pcap || stream->fault))
 		return error_set(error, -EINVAL, "the file ends inside its header");
-	if (file->record_header_bytes)
-		return open_pcap(file, error);
+	if (pcap) {
+		pcap_file_start(&file->pcap, stream);
+		return 0;
+	}
 	if (!pcapng)
 		return open_log(file, error);
 	file->pcapng = calloc(1, sizeof(*file->pcapng));
@@ -146,29 +111,6 @@ int capture_file_open(struct capture_file **file, const char *path, struct error
 	return 0;
 }
 
-static int read_pcap(struct capture_file *file, struct capture_frame *frame, struct error *error)
-{
-	struct pcap_pkthdr *header;
-	const uint8_t *bytes;
-	int result = pcap_next_ex(file->pcap, &header, &bytes);
-
-	if (result == PCAP_ERROR_BREAK)
-		return CAPTURE_END;
-	if (result != 1 && feof(file->stream->file))
-		return CAPTURE_TRUNCATED;
-	if (result != 1)
-		return error_set(error, -EINVAL, "%s", pcap_geterr(file->pcap));
-	*frame = (struct capture_frame){
-		/* Unsigned in the file, but some versions of libpcap go negative in 2038. */
-		.time_ns = (uint32_t)header->ts.tv_sec * SECOND_NS + (uint32_t)header->ts.tv_usec,
-		.linktype = file->linktype,
-		.bytes = bytes,
-		.size_bytes = header->caplen,
-	};
-	file->offset_bytes += file->record_header_bytes + header->caplen;
-	return CAPTURE_FRAME;
-}
-
 /* The readers see every trouble in the stream as the end of the file. */
 static int explain_end(const struct capture_file *file, int result, struct error *error)
 {
@@ -182,7 +124,7 @@ static int explain_end(const struct capture_file *file, int result, struct error
 		return result;
 	return error_at(error, result, "%s: packet %" PRIu64 ", at byte %" PRIu64 "%s", file->name,
 	                file->packets + 1,
-	                file->pcapng ? file->pcapng->offset_bytes : file->offset_bytes,
+	                file->pcapng ? file->pcapng->offset_bytes : file->pcap.offset_bytes,
 	                stream->gzipped ? " when unpacked" : "");
 }
 
@@ -213,8 +155,8 @@ int capture_file_read(struct capture_file *file, struct capture_frame *frame, st
 	if (file->ended)
 		return CAPTURE_END;
 	int result = file->log      ? log_file_read(file->log, frame)
-	             : file->pcapng ? pcapng_read(file->pcapng, file->stream->file, frame, error)
-	                            : read_pcap(file, frame, error);
+	             : file->pcapng ? pcapng_read(file->pcapng, file->stream, frame, error)
+	                            : pcap_file_read(&file->pcap, file->stream, frame, error);
 	file->packets += result == CAPTURE_FRAME;
 	if (result == CAPTURE_FRAME || result == CAPTURE_PAUSE)
 		return result;
@@ -241,10 +183,7 @@ void capture_file_close(struct capture_file *file)
 	if (!file)
 		return;
 	free(file->log);
-	if (file->pcap)
-		pcap_close(file->pcap); /* and with it the stream */
-	else if (file->stream)
-		fclose(file->stream->file);
+	stream_close(file->stream);
 	free(file->pcapng);
 	free(file);
 }

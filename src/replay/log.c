@@ -4,6 +4,9 @@
 
 #include "sys/clock.h"
 
+/* The rest of a longer line is left out. */
+#define LONGEST_LINE_BYTES (64 << 10)
+
 /* A pipe that yields fewer packets than this in that time is taken for a log that still grows. */
 #define LIVE_PACKETS 4096
 #define LIVE_NS SECOND_NS
@@ -17,39 +20,25 @@ bool log_file_may_begin(const uint8_t *head, size_t size_bytes)
 	return true;
 }
 
-/* The next whole line in the buffer, or NULL. It ends at LF, at CR, or at the NULs of a crash. */
+/* The next whole line at hand, or NULL. It ends at LF, at CR, or at the NULs of a crash. */
 static char *take_line(struct log_file *log)
 {
-	while (log->start < log->end) {
-		char *line = log->buffer + log->start;
-		size_t length = *line ? strcspn(line, "\n\r") : 0;
-		bool is_rest = log->in_long_line, is_ended = log->start + length < log->end;
+	struct stream *stream = log->stream;
 
-		if (!is_ended && length < LOG_BUFFER_BYTES)
+	while (stream->left) {
+		char *line = (char *)stream->at;
+		size_t length = *line ? strcspn(line, "\n\r") : 0;
+		bool is_rest = log->in_long_line, is_ended = length < stream->left;
+
+		if (!is_ended && length < LONGEST_LINE_BYTES && !log->at_end)
 			break;
 		log->in_long_line = !is_ended;
-		log->start += length + is_ended;
+		stream_take(stream, length + is_ended);
 		line[length] = '\0';
 		if (length && !is_rest)
 			return line;
 	}
 	return NULL;
-}
-
-/* Fails at the end of the file. A last line without an end gets one. */
-static bool fill(struct log_file *log)
-{
-	size_t kept = log->end - log->start;
-
-	memmove(log->buffer, log->buffer + log->start, kept);
-	size_t got = stream_read(log->stream, log->buffer + kept, LOG_BUFFER_BYTES - kept);
-
-	if (!got && kept)
-		log->buffer[kept + got++] = '\n';
-	log->start = 0;
-	log->end = kept + got;
-	log->buffer[log->end] = '\0';
-	return got;
 }
 
 int log_file_read(struct log_file *log, struct capture_frame *frame)
@@ -62,11 +51,13 @@ int log_file_read(struct log_file *log, struct capture_frame *frame)
 		if (line) {
 			kind = log_line_read(&log->reader, line, &log->packet);
 			log->lines[kind]++;
+		} else if (log->at_end) {
+			return CAPTURE_END;
 		} else if (log->held && !stream_wait(log->stream, log->pause_ns)) {
 			log->held = 0;
 			return CAPTURE_PAUSE;
-		} else if (!fill(log)) {
-			return CAPTURE_END;
+		} else {
+			log->at_end = !stream_fill(log->stream, log->stream->left + 1);
 		}
 	}
 	if (log->held++ % LIVE_PACKETS == 0)

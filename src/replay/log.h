@@ -5,9 +5,6 @@
 #include "replay/logs/line.h"
 #include "replay/stream.h"
 
-/* The rest of a longer line is left out. */
-#define LOG_BUFFER_BYTES (128 << 10)
-
 /* Start with .stream and .reader.clock.written alone. */
 struct log_file {
 	struct stream *stream;
@@ -19,9 +16,7 @@ struct log_file {
 	uint64_t held;
 	int64_t pause_ns;
 
-	size_t start, end; /* of what has not been taken from the buffer */
-	bool in_long_line;
-	char buffer[LOG_BUFFER_BYTES + 1];
+	bool in_long_line, at_end;
 };
 
 /* Whether a file that begins with @head may be text. */

@@ -52,13 +52,13 @@ static bool holds_packet(uint32_t type)
 }
 
 /* CAPTURE_FRAME stands for a whole block of any type. */
-static int read_block(struct pcapng *reader, FILE *file, struct block *block, struct error *error)
+static int read_block(struct pcapng *reader, struct stream *stream, struct block *block,
+                      struct error *error)
 {
-	uint8_t *bytes = reader->block;
-	size_t got = fread(bytes, 1, FRAMING_BYTES, file);
+	if (!stream_has(stream, FRAMING_BYTES))
+		return stream->left ? CAPTURE_TRUNCATED : CAPTURE_END;
+	const uint8_t *bytes = stream->at;
 
-	if (got < FRAMING_BYTES)
-		return got ? CAPTURE_TRUNCATED : CAPTURE_END;
 	block->type = load32(reader, bytes);
 	if (block->type == BLOCK_SECTION) {
 		reader->big_endian = load_be32(bytes + 8) == BYTE_ORDER_MAGIC;
@@ -76,15 +76,19 @@ static int read_block(struct pcapng *reader, FILE *file, struct block *block, st
 		                 size_bytes, PCAPNG_MAX_BLOCK_BYTES);
 
 	/* A larger block is of no interest, and passes through the buffer piece by piece. */
-	size_t piece = 0;
-	for (size_t left = size_bytes - FRAMING_BYTES; left; left -= piece) {
-		piece = MIN(left, PCAPNG_MAX_BLOCK_BYTES - FRAMING_BYTES);
-		if (fread(bytes + FRAMING_BYTES, 1, piece, file) < piece)
+	size_t left = size_bytes;
+
+	for (; left > PCAPNG_MAX_BLOCK_BYTES; left -= PCAPNG_MAX_BLOCK_BYTES / 2) {
+		if (!stream_has(stream, PCAPNG_MAX_BLOCK_BYTES / 2))
 			return CAPTURE_TRUNCATED;
+		stream_take(stream, PCAPNG_MAX_BLOCK_BYTES / 2);
 	}
-	if (load32(reader, bytes + 8 + piece) != size_bytes)
+	if (!stream_has(stream, left))
+		return CAPTURE_TRUNCATED;
+	bytes = stream_take(stream, left);
+	if (load32(reader, bytes + left - 4) != size_bytes)
 		return error_set(error, -EINVAL, "a block's two lengths differ");
-	block->body = (struct cursor){ bytes + 8, piece };
+	block->body = (struct cursor){ bytes + 8, left - FRAMING_BYTES };
 	return CAPTURE_FRAME;
 }
 
@@ -197,12 +201,13 @@ static int take_packet(struct pcapng *reader, struct block *block, struct captur
 	return 0;
 }
 
-int pcapng_read(struct pcapng *reader, FILE *file, struct capture_frame *frame, struct error *error)
+int pcapng_read(struct pcapng *reader, struct stream *stream, struct capture_frame *frame,
+                struct error *error)
 {
 	struct block block = { 0 };
 
 	do {
-		int result = read_block(reader, file, &block, error);
+		int result = read_block(reader, stream, &block, error);
 
 		if (result != CAPTURE_FRAME)
 			return result;

@@ -5,13 +5,13 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdio.h>
 
 #include "replay/file.h"
+#include "replay/stream.h"
 
 #define PCAPNG_MAGIC 0x0a0d0d0a
-#define PCAPNG_MAX_INTERFACES 4096       /* in one section */
-#define PCAPNG_MAX_BLOCK_BYTES (1 << 20) /* blocks that are skipped may have any size */
+#define PCAPNG_MAX_INTERFACES 4096               /* in one section */
+#define PCAPNG_MAX_BLOCK_BYTES STREAM_MOST_BYTES /* blocks that are skipped may have any size */
 
 /* Start with all zeroes, and the file at its magic. */
 struct pcapng {
@@ -25,9 +25,8 @@ struct pcapng {
 		uint64_t ticks_per_s;
 		int64_t offset_s;
 	} interfaces[PCAPNG_MAX_INTERFACES];
-	uint8_t block[PCAPNG_MAX_BLOCK_BYTES];
 };
 
 /* Returns an enum capture_read, or -EINVAL with the cause; the caller adds the place. */
-int pcapng_read(struct pcapng *reader, FILE *file, struct capture_frame *frame,
+int pcapng_read(struct pcapng *reader, struct stream *stream, struct capture_frame *frame,
                 struct error *error);

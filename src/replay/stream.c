@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,18 +11,17 @@
 
 #include "sys/clock.h"
 
-#define BUFFER_BYTES (128 << 10)
+#define READ_BYTES (128 << 10) /* at once: that much stays in the processor's cache */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 /* Not gzread(), which waits for a full buffer and so would hold back packets from a live pipe. */
 struct source {
 	struct stream stream; /* first, so that it leads to the rest */
 	int fd;
-	size_t head_given_bytes;
 	bool between_members;
 	z_stream zlib; /* its next_in and avail_in also serve plain files */
-	uint8_t input[BUFFER_BYTES];
-	char output[BUFFER_BYTES];
+	uint8_t input[READ_BYTES];
+	uint8_t output[STREAM_MOST_BYTES + READ_BYTES + 1];
 };
 
 /* Like the two that follow, returns what is at hand: 0 at the end or after a fault. */
@@ -92,22 +90,18 @@ static size_t read_unpacked(struct source *source, void *buffer, size_t size_byt
 	return size_bytes;
 }
 
-static ssize_t source_read(void *cookie, char *buffer, size_t size_bytes)
+bool stream_fill(struct stream *stream, size_t size_bytes)
 {
-	struct source *source = cookie;
-	size_t head_left = source->stream.head_bytes - source->head_given_bytes;
+	struct source *source = (struct source *)stream;
+	size_t got = 1;
 
-	if (!head_left)
-		return (ssize_t)read_unpacked(source, buffer, size_bytes);
-	size_bytes = MIN(size_bytes, head_left);
-	memcpy(buffer, source->stream.head + source->head_given_bytes, size_bytes);
-	source->head_given_bytes += size_bytes;
-	return (ssize_t)size_bytes;
-}
-
-size_t stream_read(struct stream *stream, char *buffer, size_t size_bytes)
-{
-	return source_read((struct source *)stream, buffer, size_bytes);
+	stream->at = memmove(source->output, stream->at, stream->left);
+	while (stream->left < size_bytes && got) {
+		got = read_unpacked(source, stream->at + stream->left, READ_BYTES);
+		stream->left += got;
+	}
+	stream->at[stream->left] = '\0';
+	return got;
 }
 
 bool stream_wait(struct stream *stream, int64_t due_ns)
@@ -119,16 +113,17 @@ bool stream_wait(struct stream *stream, int64_t due_ns)
 	       poll(&input, 1, clock_timeout_ms(due_ns));
 }
 
-static int source_close(void *cookie)
+void stream_close(struct stream *stream)
 {
-	struct source *source = cookie;
+	struct source *source = (struct source *)stream;
 
-	if (source->stream.gzipped)
+	if (!source)
+		return;
+	if (stream->gzipped)
 		inflateEnd(&source->zlib);
 	if (source->fd >= 0)
 		close(source->fd);
 	free(source);
-	return 0;
 }
 
 static int source_start(struct source *source, const char *path, struct error *error)
@@ -157,17 +152,7 @@ static int source_start(struct source *source, const char *path, struct error *e
 	stream->gzipped = !memcmp(source->input, "\x1f\x8b", 2);
 	if (stream->gzipped && inflateInit2(zlib, GZIP_WINDOW_BITS) != Z_OK)
 		return error_system(error, -ENOMEM, "cannot unpack");
-	while (stream->head_bytes < STREAM_HEAD_BYTES &&
-	       (got = read_unpacked(source, stream->head + stream->head_bytes,
-	                            STREAM_HEAD_BYTES - stream->head_bytes)))
-		stream->head_bytes += got;
-
-	stream->file = fopencookie(
-		source, "r", (cookie_io_functions_t){ .read = source_read, .close = source_close });
-	if (!stream->file)
-		return error_system(error, -ENOMEM, "cannot open");
-	setvbuf(stream->file, source->output, _IOFBF, sizeof(source->output));
-	__fsetlocking(stream->file, FSETLOCKING_BYCALLER);
+	stream->at = source->output;
 	return 0;
 }
 
@@ -179,7 +164,7 @@ int stream_open(struct stream **stream, const char *path, struct error *error)
 		return error_system(error, -ENOMEM, "cannot open");
 	int result = source_start(source, path, error);
 	if (result)
-		source_close(source);
+		stream_close(&source->stream);
 	else
 		*stream = &source->stream;
 	return result;
