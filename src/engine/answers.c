@@ -15,16 +15,6 @@ int answers_init(struct answers *answers, const struct shared *shared)
 	return table_init(&answers->table, SOURCES / shared->shards, sizeof(struct answer_list));
 }
 
-void answers_free(struct answers *answers)
-{
-	table_free(&answers->table);
-}
-
-struct answer_list *answers_of(const struct answers *answers, struct prefix source, bool outward)
-{
-	return table_find(&answers->table, shared_hash(answers->shared, source, outward));
-}
-
 /* A crowd of clients that reach one target each must not displace a monitor. */
 static void keep(struct answers *answers, const struct answer_list *list)
 {
@@ -41,7 +31,7 @@ void answers_watch(struct answers *answers, struct answer_list *list)
 
 static struct answer_list *enter(struct answers *answers, struct prefix source, bool outward)
 {
-	uint64_t hash = shared_hash(answers->shared, source, outward);
+	uint64_t hash = answers_hash(answers, source, outward);
 	struct answer_list *list = table_find(&answers->table, hash);
 
 	if (list)
@@ -81,32 +71,19 @@ struct answer *answers_add(struct answers *answers, const struct probe *request,
 	if (!answer->uses)
 		answer->first_ns = shared->now_ns;
 	answer->time_s = shared->now_s;
-	answer->sender = sender_of(&shared->key, prefix_of(request->source, ADDR_BITS));
+	answer->sender = sender_of(&shared->key, request->source.low);
 	answer->uses |= uses;
 	keep(answers, list);
 	return answer;
 }
 
-static bool cancels(const struct answer *answer, uint32_t now_s)
-{
-	return answer->uses & ANSWER_CANCELS && now_s - answer->time_s < DAY_S;
-}
-
-uint32_t answers_count(const struct answer_list *list, uint32_t now_s)
+uint32_t answers_count(const struct answer_list *list, int port, uint32_t now_s)
 {
 	uint32_t count = 0;
 
 	FOR_EACH_ANSWER(answer, list)
-		count += cancels(answer, now_s);
-	return count;
-}
-
-uint32_t answers_on_port(const struct answer_list *list, uint16_t port, uint32_t now_s)
-{
-	uint32_t count = 0;
-
-	FOR_EACH_ANSWER(answer, list)
-		count += answer->port == port && cancels(answer, now_s);
+		count += answer->uses & ANSWER_CANCELS && now_s - answer->time_s < DAY_S &&
+		         (port == ANY_PORT || port == answer->port);
 	return count;
 }
 

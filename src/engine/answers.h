@@ -45,10 +45,19 @@ struct answers {
 
 /* Fails with -ENOMEM. */
 int answers_init(struct answers *answers, const struct shared *shared);
-void answers_free(struct answers *answers);
+
+static inline uint64_t answers_hash(const struct answers *answers, struct prefix source,
+                                    bool outward)
+{
+	return shared_hash(answers->shared, source, outward);
+}
 
 /* NULL if nothing has answered @source. */
-struct answer_list *answers_of(const struct answers *answers, struct prefix source, bool outward);
+static inline struct answer_list *answers_of(const struct answers *answers, struct prefix source,
+                                             bool outward)
+{
+	return table_find(&answers->table, answers_hash(answers, source, outward));
+}
 
 /* @request's target has answered. */
 struct answer *answers_add(struct answers *answers, const struct probe *request, unsigned uses);
@@ -56,9 +65,10 @@ struct answer *answers_add(struct answers *answers, const struct probe *request,
 /* Keeps @list in preference to those of sources that never fail. */
 void answers_watch(struct answers *answers, struct answer_list *list);
 
-/* How many failures @list cancels, and how many hosts have answered on @port. It may be NULL. */
-uint32_t answers_count(const struct answer_list *list, uint32_t now_s);
-uint32_t answers_on_port(const struct answer_list *list, uint16_t port, uint32_t now_s);
+#define ANY_PORT (-1)
+
+/* How many of the answers in @list, which may be NULL, cancel a failure and came from @port. */
+uint32_t answers_count(const struct answer_list *list, int port, uint32_t now_s);
 
 /* Fills in what the scan of @source in @verdict has reached. For a network, it reads all lists. */
 void answers_list_reached(const struct answers *answers, struct prefix source, bool outward,

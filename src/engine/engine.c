@@ -19,9 +19,6 @@
 /* Several CPUs may each be between a packet's PATH_INNER and its PATH_OUTER. */
 #define INNER_REFUSALS 16
 
-/* From a SYN to the client's next packet. */
-#define HANDSHAKE_S 4
-
 struct engine {
 	struct shared shared;
 	struct judge judge;
@@ -171,8 +168,9 @@ static void note_answer(struct engine *engine, struct flow *flow, uint64_t key,
 	unsigned uses = (flow->cancels ? ANSWER_CANCELS : 0) |
 	                (flow->asked && reaches_client(reply) ? ANSWER_REACHED : 0);
 
+	if (waited && flow->has_failed)
+		judge_retract(&engine->judge, waited, PROOF_ANSWER);
 	if (waited) {
-		judge_retract(&engine->judge, waited);
 		judge_answer(&engine->judge, waited, uses);
 	} else if (uses && !is_ack(reply)) {
 		struct probe request = reverse(reply, flow);
@@ -341,7 +339,7 @@ static void take_open(struct engine *engine, const struct probe *request)
 	if (!flow || (flow->answered && flow->time_s == engine->shared.now_s))
 		return;
 	if (!flow->answered)
-		judge_retract(&engine->judge, request);
+		judge_retract(&engine->judge, request, PROOF_ANSWER);
 	judge_answer(&engine->judge, request,
 	             ANSWER_REACHED | (flow->cancels ? ANSWER_CANCELS : 0));
 	flows_set_answered(&engine->flows, flow);
@@ -356,29 +354,29 @@ static bool finds_socket(const struct engine *engine, const struct probe *probe,
 /* Other requests */
 
 /*
- * Whether @ack is a client's going on with a connection, which shows an answer that nobody saw:
- * IPVS serves the port, the reply took another way, or the capture has one direction only.
+ * A client's going on with a connection shows an answer that nobody saw: IPVS serves the port, the
+ * reply took another way, or the capture has one direction only. Returns whether @ack is that.
  */
-static bool goes_on(struct engine *engine, const struct flow *flow, const struct probe *ack)
+static bool take_going_on(struct engine *engine, struct flow *flow, const struct probe *ack)
 {
+	bool goes_on;
+
 	if (!is_ack(ack) || ack->content == CONTENT_UNRELATED)
 		return false;
 	if (ack->path == PATH_CLOSED)
-		return judge_has_failed(&engine->judge, ack, HANDSHAKE_S) == CLASS_ORDINARY;
-	if (ack->path == PATH_RECORDED && ack->content == CONTENT_DATA)
-		return flow && flow->asked;
-	return flow && flow->waiting && flow->client_port == ack->source_port &&
-	       flows_wait_of(&engine->flows, flow)->class == CLASS_ORDINARY;
-}
-
-/* A scanner can send such an ACK as well, so that is a stray, and earns nothing. */
-static void take_going_on(struct engine *engine, struct flow *flow, const struct probe *ack)
-{
+		goes_on = judge_retract(&engine->judge, ack, PROOF_GOING_ON);
+	else if (ack->path == PATH_RECORDED && ack->content == CONTENT_DATA)
+		goes_on = flow && flow->asked;
+	else
+		goes_on = flow && flow->waiting && flow->client_port == ack->source_port &&
+		          flows_wait_of(&engine->flows, flow)->class == CLASS_ORDINARY;
+	if (!goes_on)
+		return false;
 	flows_set_answered(&engine->flows, note_request(engine, flow, ack));
-	if (ack->path == PATH_CLOSED)
-		judge_retract(&engine->judge, ack);
+	/* A scanner can send such an ACK as well. */
 	if (ack->path != PATH_RECORDED)
 		judge_failure(&engine->judge, ack, CLASS_STRAY, engine->shared.now_ns);
+	return true;
 }
 
 static bool is_within_budget(struct engine *engine, const struct probe *probe)
@@ -402,11 +400,18 @@ static void take_request(struct engine *engine, const struct probe *probe)
 {
 	bool filtered = probe->path == PATH_RECEIVED && engine->prefilter.spend;
 	enum failure_class class = classify(engine, probe);
-	struct flow *flow = flow_of(engine, probe);
-	bool answered = flow && flow->answered && class != CLASS_IMPOSSIBLE;
 	/* The pre-filter cannot tell whether this host will answer a ping. */
 	bool has_failed = probe->path == PATH_CLOSED || probe_is_impossible(probe) ||
 	                  (filtered && probe->kind == KIND_PING && probe->scope == SCOPE_SELF);
+	bool may_wait = has_failed || class == CLASS_NONE || has_room(engine, probe);
+
+	/* Most of a flood ends here, before it has touched the flows. */
+	if (!may_wait && !filtered && probe->kind == KIND_SYN) {
+		engine->shared.counters.of[COUNTER_waits_dropped]++;
+		return;
+	}
+	struct flow *flow = flow_of(engine, probe);
+	bool answered = flow && flow->answered && class != CLASS_IMPOSSIBLE;
 
 	/* 1. A request that cannot count is only noted, so that its reply is known for one. */
 	if (class == CLASS_NONE || answered) {
@@ -416,10 +421,8 @@ static void take_request(struct engine *engine, const struct probe *probe)
 	}
 
 	/* 2. The client itself may show that its target has answered. */
-	if (goes_on(engine, flow, probe)) {
-		take_going_on(engine, flow, probe);
+	if (take_going_on(engine, flow, probe))
 		return;
-	}
 
 	/* 3. On the wire, the pre-filter's work is still to do: open ports, then budgets. */
 	if (filtered && !has_failed &&
@@ -436,10 +439,19 @@ static void take_request(struct engine *engine, const struct probe *probe)
 	/* 4. It has failed already, or it waits for its answer, if there is room. */
 	if (has_failed)
 		judge_failure(&engine->judge, probe, class, engine->shared.now_ns);
-	else if (has_room(engine, probe))
+	else if (may_wait)
 		await_answer(engine, note_request(engine, flow, probe), probe, class);
 	else
 		engine->shared.counters.of[COUNTER_waits_dropped]++;
+}
+
+/* Half of all packets are, and a client mostly has the higher port. This saves them a look. */
+static bool is_from_answered_client(const struct engine *engine, const struct probe *probe)
+{
+	const struct flow *flow =
+		is_ack(probe) && probe->source_port > probe->port ? flow_of(engine, probe) : NULL;
+
+	return flow && flow->asked && flow->answered;
 }
 
 /* On the wire, a packet is a reply if it matches a request, and may else be a request. */
@@ -454,7 +466,7 @@ static void take_from_wire(struct engine *engine, const struct probe *probe)
 	case KIND_MAIMON:
 	case KIND_UDP:
 	case KIND_PROTOCOL:
-		if (!take_reply(engine, probe))
+		if (!is_from_answered_client(engine, probe) && !take_reply(engine, probe))
 			take_request(engine, probe);
 		break;
 	default:
@@ -467,7 +479,7 @@ static void observe(struct engine *engine, const struct probe *probe)
 	uint64_t *probes = &engine->shared.counters.of[COUNTER_probes];
 
 	/* Each packet of a batch gets a time of its own, which keeps their order. */
-	set_time(engine, engine->shared.now_ns + 1);
+	engine->shared.now_ns++;
 	switch ((enum probe_path)probe->path) {
 	case PATH_CLOSED:
 	case PATH_ROUTED:
@@ -497,27 +509,29 @@ static void observe(struct engine *engine, const struct probe *probe)
 	}
 }
 
-/* Only for what may be new to the tables: the rest of a conversation finds them in the cache. */
-static void prefetch(const struct engine *engine, const struct probe *probe)
-{
-	if (probe->path != PATH_CLOSED && probe->kind != KIND_SYN)
-		return;
-	table_prefetch(&engine->flows.table, flows_key(&engine->flows, probe));
-	if (probe->path == PATH_CLOSED || flows_are_crowded(&engine->flows))
-		judge_prefetch(&engine->judge, probe);
-}
-
 void engine_prefetch(const struct engine *engine, const struct probe *probe)
 {
-	prefetch(engine, probe);
-	judge_prefetch_rest(&engine->judge, probe);
+	bool is_closed = probe->path == PATH_CLOSED;
+
+	if (probe->kind == KIND_ACCEPTANCE) {
+		struct probe request = reverse(probe, NULL);
+
+		judge_prefetch(&engine->judge, &request, STEP_ANSWER);
+	}
+	/* The rest of a conversation finds its flow in the cache. */
+	if (!is_closed && probe->kind != KIND_SYN)
+		return;
+	if (is_closed || flows_are_crowded(&engine->flows))
+		judge_prefetch(&engine->judge, probe, is_closed ? STEP_FAILURE : STEP_HAS_SEEN);
+	if (is_closed || !flows_are_crowded(&engine->flows))
+		table_prefetch(&engine->flows.table, flows_key(&engine->flows, probe));
 }
 
 void engine_observe(struct engine *engine, const struct probe *probes, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (i + PREFETCH_DISTANCE < count)
-			prefetch(engine, &probes[i + PREFETCH_DISTANCE]);
+			engine_prefetch(engine, &probes[i + PREFETCH_DISTANCE]);
 		observe(engine, &probes[i]);
 	}
 }
@@ -539,6 +553,14 @@ static void fail_silent(struct engine *engine, int64_t heard_ns, int64_t latest_
 	int64_t due_ns;
 
 	while ((wait = flows_take_silent(&engine->flows, heard_ns, &due_ns))) {
+		const struct waits *waits = &engine->flows.waits[WAIT_NORMAL];
+
+		if (waits->count > PREFETCH_DISTANCE) {
+			const struct probe *later = &waits_at(waits, PREFETCH_DISTANCE)->probe;
+
+			table_prefetch(&engine->flows.table, flows_key(&engine->flows, later));
+			judge_prefetch(&engine->judge, later, STEP_FAILURE);
+		}
 		set_time(engine, MIN(due_ns, latest_ns));
 		if (wait->since_ns > engine->loss_ns && !has_socket_after_all(engine, wait))
 			judge_failure(&engine->judge, &wait->probe, wait->class, wait->since_ns);

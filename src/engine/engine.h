@@ -58,7 +58,7 @@ void engine_advance(struct engine *engine, int64_t now_ns, int64_t heard_ns);
 /* When engine_advance() next has work, or NEVER_NS. */
 int64_t engine_next_due(const struct engine *engine);
 
-/* Starts the memory accesses for a failed probe that is soon to be observed alone. */
+/* Starts the memory accesses for a probe that is soon to be observed alone. */
 void engine_prefetch(const struct engine *engine, const struct probe *probe);
 
 /* Judges probes at the time last given. A batch is quicker than its probes one by one. */

@@ -4,13 +4,6 @@
 #include "base/units.h"
 #include "base/util.h"
 
-uint8_t sender_of(const struct hash_key *key, struct prefix member)
-{
-	uint64_t word = member.length == ADDR_BITS ? member.addr.low : member.addr.high;
-
-	return hash_fold(word >> 8 ^ key->words[0], key->words[1]) + word;
-}
-
 struct failure failure_of(const struct hash_key *key, const struct probe *probe,
                           enum failure_class class, uint32_t time_s)
 {
@@ -21,7 +14,7 @@ struct failure failure_of(const struct hash_key *key, const struct probe *probe,
 		.target = hash << 16 | probe->port,
 		.time_s = time_s,
 		.class = class,
-		.sender = sender_of(key, (struct prefix){ probe->source, ADDR_BITS }),
+		.sender = sender_of(key, probe->source.low),
 	};
 }
 

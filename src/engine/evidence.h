@@ -62,8 +62,11 @@ struct spread {
 	bool is_even; /* no more than half of the weight is from one sender */
 };
 
-/* Tells the members of a network apart, which are addresses or /64s: 256 in a row all differ. */
-uint8_t sender_of(const struct hash_key *key, struct prefix member);
+/* Tells senders apart by the last 64 bits of their address, or /64. 256 in a row all differ. */
+static inline uint8_t sender_of(const struct hash_key *key, uint64_t bits)
+{
+	return hash_fold(bits >> 8 ^ key->words[0], key->words[1]) + bits;
+}
 
 /* Its sender is an address. The targets within a /16 all differ. */
 struct failure failure_of(const struct hash_key *key, const struct probe *probe,

@@ -81,6 +81,7 @@ struct wait *flows_end_wait(struct flows *flows, struct flow *flow)
 
 	wait->ended = true;
 	flow->waiting = false;
+	flow->has_failed = true;
 	keep(flows, flow);
 	return wait;
 }

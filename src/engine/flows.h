@@ -22,7 +22,8 @@ struct flow {
 	uint32_t place : 24, length : 8; /* of its latest wait */
 	uint16_t client_port;            /* of its latest request */
 	bool asked : 1, waiting : 1, answered : 1;
-	bool cancels : 1; /* its answer cancels a failure: a stack has asked, from elsewhere */
+	bool has_failed : 1; /* a wait of it has ended with no answer */
+	bool cancels : 1;    /* its answer cancels a failure: a stack has asked, from elsewhere */
 	bool outward : 1, on_link : 1;
 };
 
@@ -41,9 +42,10 @@ static inline uint64_t flows_hash(const struct flows *flows, struct addr client,
 {
 	const struct hash_key *key = &flows->shared->key;
 
-	return hash_words(key, hash_fold(client.high ^ key->words[2], client.low ^ key->words[3]),
-	                  hash_fold(server.high ^ key->words[3], server.low ^ key->words[2]),
-	                  (uint64_t)protocol << 16 | port);
+	uint64_t service = hash_fold(server.high ^ key->words[3], server.low ^ key->words[2]) +
+	                   ((uint64_t)protocol << 16 | port);
+
+	return hash_words(key, client.high, client.low, service);
 }
 
 /* The key of the flow in which @probe is a request, and of that in which it is a reply. */

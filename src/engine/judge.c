@@ -4,6 +4,7 @@
 
 /* For all shards together. */
 #define FIRST_FAILURES (256 * 1024)
+#define SEEN_SOURCES (128 * 1024)
 #define SOURCE_BYTES (20 << 20)
 #define NETWORK_BYTES (6 << 20)
 #define WORM_BYTES (2 << 20)
@@ -11,8 +12,11 @@
 /* Shorter than the shortest block, so that a scan which outlasts its block gets the next. */
 #define REMINDER_GAP_NS (500 * MILLISECOND_NS)
 
+/* From a SYN to the client's next packet. */
+#define HANDSHAKE_S 4
+
 struct first_failure {
-	struct failure failure; /* of CLASS_NONE if the source has only been seen */
+	struct failure failure;
 	int64_t came_ns;
 };
 
@@ -26,6 +30,7 @@ int judge_init(struct judge *judge, struct shared *shared)
 	judge->suspects = (struct suspects){ shared, &judge->answers, &judge->networks };
 	if (table_init(&judge->first_failures, FIRST_FAILURES / shared->shards,
 	               sizeof(struct first_failure)) ||
+	    table_init(&judge->seen, SEEN_SOURCES / shared->shards, 0) ||
 	    records_resize(&judge->worms, WORM_NETWORKS) || answers_init(&judge->answers, shared))
 		return -ENOMEM;
 	return suspects_init(&judge->suspects);
@@ -34,10 +39,11 @@ int judge_init(struct judge *judge, struct shared *shared)
 void judge_free(struct judge *judge)
 {
 	table_free(&judge->first_failures);
+	table_free(&judge->seen);
 	records_free(&judge->sources);
 	records_free(&judge->worms);
 	records_free(&judge->networks.records);
-	answers_free(&judge->answers);
+	table_free(&judge->answers.table);
 	suspects_free(&judge->suspects);
 }
 
@@ -63,18 +69,25 @@ static uint64_t hash_of(const struct judge *judge, const struct probe *probe)
 	return shared_hash(judge->shared, probe_source(probe), probe->scope);
 }
 
-void judge_prefetch(const struct judge *judge, const struct probe *probe)
+void judge_prefetch(const struct judge *judge, const struct probe *probe, enum judge_step step)
 {
+	if (step == STEP_ANSWER) {
+		table_prefetch_entry(
+			&judge->answers.table,
+			answers_hash(&judge->answers, probe_source(probe), probe->outward),
+			CACHE_LINE_BYTES);
+		return;
+	}
 	uint64_t hash = hash_of(judge, probe);
 
-	table_prefetch(&judge->sources.table, hash);
-	table_prefetch(&judge->first_failures, hash);
-}
-
-void judge_prefetch_rest(const struct judge *judge, const struct probe *probe)
-{
-	table_prefetch(&judge->networks.records.table, networks_hash(&judge->networks, probe));
+	table_prefetch(step == STEP_HAS_SEEN ? &judge->seen : &judge->first_failures, hash);
+	if (step == STEP_HAS_SEEN || flood_since(&judge->shared->flood, judge->shared->now_ns))
+		return;
+	if (table_find(&judge->sources.table, hash))
+		records_prefetch(&judge->sources, hash);
 	suspects_prefetch(&judge->suspects, probe);
+	records_prefetch(&judge->networks.records, networks_hash(&judge->networks, probe));
+	worms_prefetch(&judge->worms, probe);
 }
 
 /* Gives a source that fails at a second target its record, with what is known of the first. */
@@ -130,7 +143,7 @@ static struct weighing weighing_of(const struct judge *judge, const struct recor
 	return (struct weighing){
 		.limits = &shared->zones[record->zone].limits,
 		.now_s = shared->now_s,
-		.answers = answers_count(answers, shared->now_s),
+		.answers = answers_count(answers, ANY_PORT, shared->now_s),
 		.local = record->local,
 		.outward = record->outward,
 		.sender = ANY_SENDER,
@@ -217,7 +230,7 @@ static bool is_cancelled(const struct judge *judge, const struct probe *probe,
 {
 	uint32_t failures = record ? 0 : 1;
 	uint32_t answers = answers_count(answers_of(&judge->answers, probe_source(probe), false),
-	                                 judge->shared->now_s);
+	                                 ANY_PORT, judge->shared->now_s);
 
 	if (!answers || !class_table[class].cancellable)
 		return false;
@@ -264,7 +277,7 @@ void judge_failure(struct judge *judge, const struct probe *probe, enum failure_
 		                       failure_of(&shared->key, probe, class, came_ns / SECOND_NS),
 		                       came_ns };
 	uint64_t hash = hash_of(judge, probe);
-	struct record *record = records_find(&judge->sources, probe_source(probe), hash);
+	struct record *record = records_find(&judge->sources, hash);
 	bool is_new = false;
 
 	if (!record)
@@ -287,58 +300,38 @@ void judge_answer(struct judge *judge, const struct probe *request, unsigned use
 	                     answers_add(&judge->answers, request, uses));
 }
 
-/* Where the failure of @probe's target is kept, or NULL. Sets *@record if it is in one. */
-static struct failure *find_failure(struct judge *judge, const struct probe *probe,
-                                    struct record **record)
+bool judge_retract(struct judge *judge, const struct probe *probe, enum proof proof)
 {
+	const struct shared *shared = judge->shared;
 	uint64_t hash = hash_of(judge, probe);
-	uint32_t target = failure_of(&judge->shared->key, probe, CLASS_NONE, 0).target;
-
-	*record = records_find(&judge->sources, probe_source(probe), hash);
-	if (*record)
-		return evidence_find(&(*record)->evidence, target);
-	struct first_failure *first = table_find(&judge->first_failures, hash);
-
-	return first && first->failure.target == target ? &first->failure : NULL;
-}
-
-enum failure_class judge_has_failed(struct judge *judge, const struct probe *probe,
-                                    uint32_t seconds)
-{
-	struct record *record;
-	const struct failure *failure = find_failure(judge, probe, &record);
-
-	return failure && failure_age_s(*failure, judge->shared->now_s) <= seconds ? failure->class
-	                                                                           : CLASS_NONE;
-}
-
-void judge_retract(struct judge *judge, const struct probe *probe)
-{
-	struct record *record;
-	struct failure *failure = find_failure(judge, probe, &record);
+	uint32_t target = failure_of(&shared->key, probe, CLASS_NONE, 0).target;
+	struct record *record = records_find(&judge->sources, hash);
+	struct first_failure *first = record ? NULL : table_find(&judge->first_failures, hash);
+	struct evidence only = { first ? &first->failure : NULL, first != NULL };
+	struct evidence *evidence = record ? &record->evidence : &only;
+	struct failure *failure = evidence_find(evidence, target);
 
 	if (!failure || failure->class == CLASS_IMPOSSIBLE)
-		return;
-	networks_retract(&judge->networks, probe, failure->target);
+		return false;
+	if (proof == PROOF_GOING_ON && (failure->class != CLASS_ORDINARY ||
+	                                failure_age_s(*failure, shared->now_s) > HANDSHAKE_S))
+		return false;
+	evidence_remove(evidence, failure);
+	if (first)
+		table_remove(&judge->first_failures, first);
+	networks_retract(&judge->networks, probe, target);
 	suspects_retract(&judge->suspects, probe);
-	if (record)
-		evidence_remove(&record->evidence, failure);
-	else
-		failure->class = CLASS_NONE;
+	return true;
 }
 
 bool judge_has_seen(struct judge *judge, const struct probe *probe)
 {
 	uint64_t hash = hash_of(judge, probe);
-	const struct record *record = records_find(&judge->sources, probe_source(probe), hash);
+	const struct record *record = records_find(&judge->sources, hash);
 
-	if (record)
-		return record->stage == STAGE_COUNTING;
-	if (table_find(&judge->first_failures, hash))
-		return true;
-	struct first_failure *first = table_add(&judge->first_failures, hash, judge->shared->now_s);
-
-	*first = (struct first_failure){ 0 };
+	if (record || table_find(&judge->seen, hash))
+		return !record || record->stage == STAGE_COUNTING;
+	table_add(&judge->seen, hash, judge->shared->now_s);
 	return false;
 }
 

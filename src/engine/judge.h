@@ -6,6 +6,7 @@
 struct judge {
 	struct shared *shared;       /* the caller keeps its time current */
 	struct table first_failures; /* of sources with one; a flood of them displaces no record */
+	struct table seen; /* sources that wanted to wait when room was short; no entries */
 	struct records sources, worms;
 	struct networks networks;
 	struct answers answers;
@@ -19,9 +20,14 @@ void judge_free(struct judge *judge);
 /* Makes room for the evidence that any of the @zones needs, and keeps it. Fails with -ENOMEM. */
 int judge_resize(struct judge *judge, const struct zone_rules zones[MAX_ZONES + 1]);
 
-/* Starts the memory accesses for a failure: those that it needs in a flood, or the others. */
-void judge_prefetch(const struct judge *judge, const struct probe *probe);
-void judge_prefetch_rest(const struct judge *judge, const struct probe *probe);
+enum judge_step {
+	STEP_HAS_SEEN,
+	STEP_FAILURE,
+	STEP_ANSWER,
+};
+
+/* Starts the memory accesses that judge_has_seen(), judge_failure() or judge_answer() will need. */
+void judge_prefetch(const struct judge *judge, const struct probe *probe, enum judge_step step);
 
 /* @probe, which came at @came_ns, has failed. */
 void judge_failure(struct judge *judge, const struct probe *probe, enum failure_class class,
@@ -30,12 +36,15 @@ void judge_failure(struct judge *judge, const struct probe *probe, enum failure_
 /* @request's target has answered. @uses are of enum answer_use. */
 void judge_answer(struct judge *judge, const struct probe *request, unsigned uses);
 
-/* The class with which @probe's target has failed within the last @seconds, or CLASS_NONE. */
-enum failure_class judge_has_failed(struct judge *judge, const struct probe *probe,
-                                    uint32_t seconds);
+/* What shows that a target has answered after all. */
+enum proof {
+	PROOF_ANSWER,   /* its answer */
+	PROOF_GOING_ON, /* the client's next packet, which holds only for a stack's SYN of just now
+	                 */
+};
 
-/* Takes back any failure at @probe's target, which has answered after all. */
-void judge_retract(struct judge *judge, const struct probe *probe);
+/* Takes back the failure at @probe's target, and returns whether there was one. */
+bool judge_retract(struct judge *judge, const struct probe *probe, enum proof proof);
 
 /* Notes @probe's source. Returns whether it was seen before, and has not been reported. */
 bool judge_has_seen(struct judge *judge, const struct probe *probe);

@@ -43,12 +43,15 @@ uint64_t networks_hash(const struct networks *networks, const struct probe *prob
 
 static struct record *find(struct networks *networks, const struct probe *probe)
 {
-	return records_find(&networks->records, network_of(probe), networks_hash(networks, probe));
+	return records_find(&networks->records, networks_hash(networks, probe));
 }
 
 static uint8_t member_of(const struct networks *networks, const struct probe *probe)
 {
-	return sender_of(&networks->records.shared->key, probe_source(probe));
+	bool is_address = probe_source(probe).length == ADDR_BITS;
+
+	return sender_of(&networks->records.shared->key,
+	                 is_address ? probe->source.low : probe->source.high);
 }
 
 static bool is_spread_scan(const struct shared *shared, const struct record *network,

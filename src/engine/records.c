@@ -66,11 +66,11 @@ static bool is_stale(const struct records *records, const struct record *record)
 	return records->shared->now_ns - record->last_ns >= DAY_NS;
 }
 
-struct record *records_find(struct records *records, struct prefix source, uint64_t hash)
+struct record *records_find(struct records *records, uint64_t hash)
 {
 	struct record *record = table_find(&records->table, hash);
 
-	if (!record || !prefix_equal(record->source, source))
+	if (!record || record->hash != hash)
 		return NULL;
 	if (!is_stale(records, record))
 		return record;

@@ -63,8 +63,13 @@ struct records {
 int records_resize(struct records *records, uint32_t capacity);
 void records_free(struct records *records);
 
-/* The record of @source, which has @hash, or NULL. */
-struct record *records_find(struct records *records, struct prefix source, uint64_t hash);
+static inline void records_prefetch(const struct records *records, uint64_t hash)
+{
+	table_prefetch_entry(&records->table, hash, sizeof(struct record) + CACHE_LINE_BYTES);
+}
+
+/* NULL if there is none. */
+struct record *records_find(struct records *records, uint64_t hash);
 
 /* A blank one, for the source or network that has @failed. It may end the scan of another. */
 struct record *records_add(struct records *records, struct prefix source, uint64_t hash,

@@ -133,7 +133,7 @@ static void tell_earlier_answers(struct suspects *suspects, const struct suspect
 {
 	const struct shared *shared = suspects->shared;
 	struct answer_list *list = answers_of(suspects->answers, probe_source(probe), false);
-	uint8_t sender = sender_of(&shared->key, prefix_of(probe->source, ADDR_BITS));
+	uint8_t sender = sender_of(&shared->key, probe->source.low);
 
 	if (!list)
 		return;
@@ -267,12 +267,12 @@ static enum suspect_reason reason_for(struct suspects *suspects, const struct pr
 	enum suspect_reason sign = suspects_sign_of(shared, probe);
 
 	/* A monitor, or the client of a service that has moved. */
-	if (!probe->stateless && answers_on_port(answers, probe->port, shared->now_s))
+	if (!probe->stateless && answers_count(answers, probe->port, shared->now_s))
 		return SUSPECT_NONE;
 	if (sign || cancelled)
 		return sign;
 	uint8_t who = record ? who_tries_ports(shared, record, failure.sender,
-	                                       answers_count(answers, shared->now_s))
+	                                       answers_count(answers, ANY_PORT, shared->now_s))
 	                     : 0;
 
 	if (who) {

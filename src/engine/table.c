@@ -50,6 +50,16 @@ void *table_victim(const struct table *table, uint64_t hash)
 	return *tag_at(table, place) ? table_at(table, place) : NULL;
 }
 
+void table_prefetch_entry(const struct table *table, uint64_t hash, size_t head_bytes)
+{
+	const char *entry = table_find(table, hash);
+
+	if (!entry)
+		entry = table_at(table, cheapest_place(table, hash));
+	for (size_t offset = 0; offset <= head_bytes; offset += CACHE_LINE_BYTES)
+		prefetch(entry + offset);
+}
+
 void *table_add(struct table *table, uint64_t hash, uint32_t keep_until_s)
 {
 	uint32_t place = cheapest_place(table, hash);

@@ -47,10 +47,23 @@ static inline uint32_t table_place(const struct table *table, const void *entry)
 	return (uint32_t)((const char *)entry - table->entries) / table->entry_bytes;
 }
 
-/* Starts the memory access that the next look for @hash will need. */
+/* Without the empty statement, GCC drops a function that does nothing but prefetch. */
+static inline void prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ volatile("");
+}
+
+/* Starts the memory accesses for @hash: its set, and the set's entries too if they are small. */
 static inline void table_prefetch(const struct table *table, uint64_t hash)
 {
-	__builtin_prefetch(&table->sets[hash_place(hash, table->set_count)]);
+	uint32_t set = hash_place(hash, table->set_count);
+
+	prefetch(&table->sets[set]);
+	if (table->entry_bytes && table->entry_bytes * TABLE_WAYS <= 2 * CACHE_LINE_BYTES) {
+		prefetch(table_at(table, set * TABLE_WAYS));
+		prefetch(table_at(table, set * TABLE_WAYS + TABLE_WAYS - 1));
+	}
 }
 
 /* NULL if there is no such entry. */
@@ -68,6 +81,10 @@ static inline void *table_find(const struct table *table, uint64_t hash)
 
 /* The entry that table_add() would overwrite, or NULL if there is room. */
 void *table_victim(const struct table *table, uint64_t hash);
+
+/* Waits for the set, and starts to fetch the head of the entry that has @hash, or would give way.
+ */
+void table_prefetch_entry(const struct table *table, uint64_t hash, size_t head_bytes);
 
 /* For a @hash that has no entry. The caller fills the entry, which holds whatever it held. */
 void *table_add(struct table *table, uint64_t hash, uint32_t keep_until_s);

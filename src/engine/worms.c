@@ -14,7 +14,18 @@ static bool mostly_fails(const struct records *worms, const struct probe *probe)
 	const struct answer_list *list =
 		answers_of(worms->answers, probe_source(probe), probe->outward);
 
-	return answers_on_port(list, probe->port, worms->shared->now_s) < WORM_NETWORKS / 4;
+	return answers_count(list, probe->port, worms->shared->now_s) < WORM_NETWORKS / 4;
+}
+
+static uint64_t hash_of(const struct records *worms, const struct probe *probe)
+{
+	return shared_hash(worms->shared, probe_source(probe), probe->port);
+}
+
+void worms_prefetch(const struct records *worms, const struct probe *probe)
+{
+	if (may_be_worm(worms->shared, probe))
+		records_prefetch(worms, hash_of(worms, probe));
 }
 
 void worms_add(struct records *worms, const struct failed_probe *failed)
@@ -26,8 +37,8 @@ void worms_add(struct records *worms, const struct failed_probe *failed)
 	if (!may_be_worm(shared, probe))
 		return;
 	struct prefix source = probe_source(probe);
-	uint64_t hash = shared_hash(shared, source, probe->port);
-	struct record *worm = records_find(worms, source, hash);
+	uint64_t hash = hash_of(worms, probe);
+	struct record *worm = records_find(worms, hash);
 
 	if (!worm) {
 		worm = records_add(worms, source, hash, failed);

@@ -9,5 +9,7 @@
 /* Within an hour. Also the capacity of the records. */
 #define WORM_NETWORKS 100
 
+void worms_prefetch(const struct records *worms, const struct probe *probe);
+
 /* Adds a failure that is new for its source, if a worm might have sent it. */
 void worms_add(struct records *worms, const struct failed_probe *failed);

@@ -66,10 +66,16 @@ static uint64_t scope_of(struct prefix network)
 	return (network.addr.high ^ network.addr.low << 8) | network.length;
 }
 
+/* The /24 or /64. */
+static struct prefix subnet_of(struct addr address)
+{
+	return addr_is_v4(address) ? prefix_of(address, ADDR_V4_OFFSET_BITS + 24)
+	                           : prefix_of(address, 64);
+}
+
 static void locate_target(const struct site *site, struct probe *probe)
 {
 	struct prefix destination = prefix_of(probe->destination, ADDR_BITS);
-	bool v4 = addr_is_v4(probe->source);
 
 	if (probe->path == PATH_CLOSED || probe->path == PATH_LISTENER ||
 	    probe->path == PATH_OPEN || prefix_set_cover(&site->own, destination))
@@ -79,15 +85,14 @@ static void locate_target(const struct site *site, struct probe *probe)
 	/* The uplink's own subnet has a route, but from inside it fails with the uplink. */
 	if (leaves_by_uplink(site, probe) && !site_is_uplink(site, probe->interface))
 		network = NULL;
-	bool routes_known = site->networks.count || probe->path != PATH_RECORDED;
-	struct prefix scope = prefix_of(probe->destination, v4 ? ADDR_V4_OFFSET_BITS + 24 : 64);
+	struct prefix scope = subnet_of(probe->destination);
 
 	/* Hosts with a route each are one network too, but not with what leaves beside them. */
 	if (network && network->length > scope.length)
 		scope.length = ADDR_BITS;
 	else if (network)
 		scope = *network;
-	probe->outward = !network && routes_known;
+	probe->outward = !network;
 	probe->scope = scope_of(scope);
 }
 
@@ -100,25 +105,26 @@ static bool is_impostor(const struct site *site, const struct probe *probe)
 	       !prefix_set_cover(&site->uplink_networks, source);
 }
 
-/* Without routes, as for a file, a source is local if it shares its target's /24 or /64. */
-static bool is_local(const struct site *site, const struct probe *probe)
+/* Without routes, each /24 or /64 is a network. What a host sends to itself is at most reported. */
+static void locate_recorded(struct probe *probe)
 {
-	if (site->networks.count || probe->path != PATH_RECORDED)
-		return prefix_set_cover(&site->networks, prefix_of(probe->source, ADDR_BITS));
-	return probe->source.high == probe->destination.high &&
-	       (!addr_is_v4(probe->source) ||
-	        probe->source.low >> 8 == probe->destination.low >> 8);
+	struct prefix subnet = subnet_of(probe->destination);
+
+	probe->local = prefix_equal(subnet_of(probe->source), subnet);
+	probe->outward =
+		addr_is_v4(probe->source) && (uint32_t)probe->source.low >> 24 == IN_LOOPBACKNET;
+	probe->scope = scope_of(subnet);
 }
 
 void site_locate(const struct site *site, struct probe *probe)
 {
 	probe->on_link = !addr_is_v4(probe->source) && is_neighbour(site, probe);
-	probe->local = is_local(site, probe);
+	if (probe->path == PATH_RECORDED && !site->networks.count) {
+		locate_recorded(probe);
+		return;
+	}
+	probe->local = prefix_set_cover(&site->networks, prefix_of(probe->source, ADDR_BITS));
 	locate_target(site, probe);
-
-	/* What a host sends to itself is at most reported. */
-	if (addr_is_v4(probe->source) && (uint32_t)probe->source.low >> 24 == IN_LOOPBACKNET)
-		probe->outward = true;
 
 	/* Its failures are kept apart from those of the name's owner, and block nobody. */
 	if (probe->path != PATH_SENT && is_impostor(site, probe)) {
