@@ -177,6 +177,7 @@ static void note_answer(struct engine *engine, struct flow *flow, uint64_t key,
 
 		judge_answer(&engine->judge, &request, uses);
 	}
+	flow->reached = reaches_client(reply);
 	flows_set_answered(&engine->flows, flow);
 }
 
@@ -211,7 +212,7 @@ static bool take_reply(struct engine *engine, const struct probe *reply)
 		flow = flows_add(&engine->flows, key);
 	/* For the rest of a conversation, once a second is enough. */
 	if (!flow->answered || flow->time_s != engine->shared.now_s ||
-	    reply->kind == KIND_ACCEPTANCE || reply->path == PATH_SENT)
+	    (!flow->reached && reaches_client(reply)))
 		note_answer(engine, flow, key, reply);
 	/* UDP that is nobody's reply by its looks is one only at the very port that asked. */
 	return flow->asked &&

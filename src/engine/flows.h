@@ -23,6 +23,7 @@ struct flow {
 	uint16_t client_port;            /* of its latest request */
 	bool asked : 1, waiting : 1, answered : 1;
 	bool has_failed : 1; /* a wait of it has ended with no answer */
+	bool reached : 1;    /* its latest answer has got to the client */
 	bool cancels : 1;    /* its answer cancels a failure: a stack has asked, from elsewhere */
 	bool outward : 1, on_link : 1;
 };

@@ -72,6 +72,7 @@ static uint64_t hash_of(const struct judge *judge, const struct probe *probe)
 void judge_prefetch(const struct judge *judge, const struct probe *probe, enum judge_step step)
 {
 	if (step == STEP_ANSWER) {
+		suspects_prefetch(&judge->suspects, probe);
 		table_prefetch_entry(
 			&judge->answers.table,
 			answers_hash(&judge->answers, probe_source(probe), probe->outward),

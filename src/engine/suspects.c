@@ -31,7 +31,8 @@ void suspects_free(struct suspects *suspects)
 
 static uint64_t hash_of(const struct suspects *suspects, const struct probe *probe, enum role role)
 {
-	return shared_hash(suspects->shared, probe_source(probe), role);
+	/* Both roles share a set. */
+	return shared_hash(suspects->shared, probe_source(probe), 0) ^ (uint64_t)role << 1;
 }
 
 void suspects_prefetch(const struct suspects *suspects, const struct probe *probe)

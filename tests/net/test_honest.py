@@ -138,6 +138,7 @@ def test_monitors_whose_first_hosts_are_down(net, daemon):
         net.connect(monitor, service, INSIDE[0])
 
 
+@pytest.mark.backends("nflog", "xdp", "nfqueue")
 @pytest.mark.firewalls("none")
 def test_client_of_routed_hosts_whose_replies_take_another_way(net, daemon):
     net.inside.ip(f"link add back type veth peer back netns {net.outside.pid}", "link set back up",
@@ -163,6 +164,7 @@ def test_client_of_ports_that_ipvs_serves(net, scanward):
     assert not blocked(daemon)
 
 
+@pytest.mark.backends("nflog", "nfqueue")
 def test_client_that_goes_on_at_ports_without_a_socket(net, daemon):
     """What scanward sees of ports that tc or a BPF program serves."""
     for port in range(8000, 8040):

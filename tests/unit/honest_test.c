@@ -250,6 +250,15 @@ TEST(a_scanning_tool_earns_nothing_and_has_nothing_cancelled)
 	assert_int_equal(rig.blockable, 2);
 }
 
+TEST(a_cluster_member_tries_three_ports_on_each_host)
+{
+	for (unsigned host = 0; host < 9; host++)
+		for (uint16_t port = 5701; port <= 5703; port++)
+			try_routed(syn(addr(CLIENT), inside(host), port),
+			           port == 5701 ? KIND_ACCEPTANCE : KIND_REFUSAL);
+	assert_true(outcome() == QUIET && !rig.suspects);
+}
+
 TEST(an_ftp_client_may_find_the_data_ports_closed)
 {
 	observe(syn(addr(CLIENT), addr(HOST), 21), PATH_OPEN);
@@ -445,6 +454,7 @@ int main(void)
 		cmocka_unit_test_setup(a_monitor_may_find_hosts_down, fresh),
 		cmocka_unit_test_setup(a_scanning_tool_earns_nothing_and_has_nothing_cancelled,
 		                       fresh),
+		cmocka_unit_test_setup(a_cluster_member_tries_three_ports_on_each_host, fresh),
 		cmocka_unit_test_setup(an_ftp_client_may_find_the_data_ports_closed, fresh),
 		cmocka_unit_test_setup(a_client_that_goes_on_shows_an_answer_that_nobody_saw,
 		                       fresh),
