@@ -1,34 +1,42 @@
 /*
- * Opens and resets connections for a moment, and prints the rate: "connections CLIENT LISTENER".
- * Both are inherited descriptors: the client's network namespace, and a listening IPv4 socket.
+ * Opens and resets connections on several hosts, and prints for each how many a second of CPU time
+ * makes: "connections [CLIENT LISTENER]...". Those are inherited descriptors: the client's network
+ * namespace, and a listening IPv4 socket. The hosts take short turns, so all meet the same noise.
  */
 #include <err.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "sys/clock.h"
+#include "base/units.h"
 
-#define SHARE 10 /* of a second */
+#define MAX_HOSTS 16
+#define TURNS 41
+#define CONNECTIONS_A_TURN 50
 
-int main(int argc, char **argv)
+static int64_t cpu_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+static int64_t turn_ns(int namespace, int listener)
 {
 	struct linger reset = { 1, 0 };
 	struct sockaddr_in address;
 	socklen_t size = sizeof(address);
-	unsigned count = 0;
 
-	if (argc != 3)
-		errx(2, "usage: connections CLIENT LISTENER");
-	int listener = (int)strtol(argv[2], NULL, 10);
-
-	if (setns((int)strtol(argv[1], NULL, 10), CLONE_NEWNET) ||
+	if (setns(namespace, CLONE_NEWNET) ||
 	    getsockname(listener, (struct sockaddr *)&address, &size))
 		err(1, "cannot use the descriptors");
-	for (int64_t end_ns = clock_steady_ns() + SECOND_NS / SHARE; clock_steady_ns() < end_ns;
-	     count++) {
+	int64_t began_ns = cpu_ns();
+
+	for (int i = 0; i < CONNECTIONS_A_TURN; i++) {
 		int client = socket(AF_INET, SOCK_STREAM, 0);
 
 		if (setsockopt(client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)) ||
@@ -39,6 +47,31 @@ int main(int argc, char **argv)
 		close(client);
 		close(server);
 	}
-	printf("%u\n", count * SHARE);
+	return cpu_ns() - began_ns;
+}
+
+static int compare(const void *a, const void *b)
+{
+	const int64_t *left = a, *right = b;
+
+	return (*left > *right) - (*left < *right);
+}
+
+int main(int argc, char **argv)
+{
+	static int64_t turns_ns[MAX_HOSTS][TURNS];
+	int hosts = argc / 2;
+
+	if (argc % 2 == 0 || hosts > MAX_HOSTS)
+		errx(2, "usage: connections [CLIENT LISTENER]...");
+	for (int turn = 0; turn < TURNS; turn++)
+		for (int host = 0; host < hosts; host++)
+			turns_ns[host][turn] = turn_ns((int)strtol(argv[1 + 2 * host], NULL, 10),
+			                               (int)strtol(argv[2 + 2 * host], NULL, 10));
+	for (int host = 0; host < hosts; host++) {
+		qsort(turns_ns[host], TURNS, sizeof(int64_t), compare);
+		printf("%.0f\n",
+		       (double)CONNECTIONS_A_TURN * SECOND_NS / (double)turns_ns[host][TURNS / 2]);
+	}
 	return 0;
 }

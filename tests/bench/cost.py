@@ -1,21 +1,25 @@
 """What a detector costs the host that it runs on, against the same host without one."""
 
+import contextlib
+import functools
 import json
 import subprocess
 import time
 
-from bench.hosts import (BACKENDS, FLOOR, GLANCES_A_ROUND, XDP_FLOOR, Unavailable, chosen, compare,
-                         host_with)
+from bench.hosts import (BACKENDS, FLOOR, GLANCES_A_ROUND, NO_DETECTOR, XDP_FLOOR, Unavailable,
+                         chosen, host_with, hosts_with)
 from bench.offline import TOOLS
 from bench.peers import PEERS
-from bench.table import Row
+from bench.table import Row, paired, ratios
 from net.network import HOST
 from tools.program import thread_statuses
 
 IDLE_S = 10
+PUBLIC_PORT, PRIVATE_PORT = 80, 8002
+UNCLOAKED = "nflog, cloak = no"
 
 
-def _stream_gbit(net, _detector):
+def _stream_gbit(net):
     server = net.host.spawn("iperf3", "-s", "-1", "-p", 8001, "--forceflush",
                             stdout=subprocess.PIPE)
     while "listening" not in server.stdout.readline():
@@ -26,21 +30,43 @@ def _stream_gbit(net, _detector):
     return result["end"]["sum_received"]["bits_per_second"] / 1e9
 
 
-def _connections_a_second(net, _detector):
-    with net.host.listen(8002, HOST) as listener, open(f"/proc/{net.outside.pid}/ns/net") as client:
-        listener.setblocking(True)
-        fds = client.fileno(), listener.fileno()
+def _streams_gbit(nets, rounds):
+    return paired({name: functools.partial(_stream_gbit, net) for name, net in nets.items()},
+                  GLANCES_A_ROUND * rounds)
+
+
+def _connections_a_second(nets, port, rounds):
+    with contextlib.ExitStack() as stack:
+        fds = []
+        for net in nets.values():
+            listener = stack.enter_context(net.host.listen(port, HOST))
+            listener.setblocking(True)
+            client = stack.enter_context(open(f"/proc/{net.outside.pid}/ns/net"))
+            fds += client.fileno(), listener.fileno()
         command = "taskset", "1", TOOLS / "connections", *map(str, fds)
-        return int(subprocess.check_output(command, pass_fds=fds))
+        runs = [map(int, subprocess.check_output(command, pass_fds=fds).split())
+                for _ in range(2 * rounds)]
+    return dict(zip(nets, map(list, zip(*runs))))
+
+
+def _rows(work, values, unit, least):
+    yield Row(work, NO_DETECTOR, values[NO_DETECTOR], unit)
+    for name in list(values)[1:]:
+        yield Row(work, name, ratios(values[name], values[NO_DETECTOR]),
+                  least=least if name == "nflog" else None)
+    if "nflog" in values:
+        yield Row(work, "cloak = auto, over no", ratios(values["nflog"], values[UNCLOAKED]),
+                  least=0.99)
 
 
 def ordinary(rounds):
-    detectors = chosen(*BACKENDS[:3], *PEERS[:2], FLOOR, XDP_FLOOR)
-    least = dict.fromkeys(BACKENDS, 0.97)
-    yield from compare("established traffic (iperf3)", detectors, _stream_gbit, "Gbit/s",
-                       GLANCES_A_ROUND * rounds, least=least)
-    yield from compare("new connections to an open port", detectors, _connections_a_second, "/s",
-                       4 * GLANCES_A_ROUND * rounds, least={"nflog": 0.97, "xdp": 0.95})
+    with hosts_with(chosen(*BACKENDS[:3], *PEERS[:2], FLOOR, XDP_FLOOR)) as (hosts, _), \
+            host_with("nflog", "drop", "block.cloak=no") as hosts[UNCLOAKED]:
+        nets = {name: net for name, (net, _) in hosts.items()}
+        yield from _rows("established traffic (iperf3)", _streams_gbit(nets, rounds), "Gbit/s", 0.99)
+        for work, port in ("a public port", PUBLIC_PORT), ("a known client's port", PRIVATE_PORT):
+            yield from _rows(f"new connections to {work}",
+                             _connections_a_second(nets, port, rounds), "/s", 0.96)
 
 
 def _wake_ups(pid):

@@ -38,7 +38,8 @@ def synguard(rounds):
         for detector in SUBJECTS:
             with contextlib.suppress(Unavailable):
                 net, _ = stack.enter_context(
-                    host_with(detector, "drop", "synguard.mode=protect", f"synguard.ports={PORT}"))
+                    host_with(detector, "drop", "synguard.mode=protect", f"synguard.ports={PORT}",
+                              "block.cloak=no"))
                 net.accept_xdp_frames()
                 net.outside.nft(COUNT_ANSWERS)
                 net.host.listen(PORT)
