@@ -15,7 +15,9 @@ from net.network import HOST
 from tools.program import thread_statuses
 
 IDLE_S = 10
-PUBLIC_PORT, PRIVATE_PORT = 80, 8002
+# Whose connections, to which port, from how many addresses.
+CONNECTIONS = (("of first-time clients to a public port", 80, 4_000_000),
+               ("of a known client", 8002, 1))
 UNCLOAKED = "nflog, cloak = no"
 
 
@@ -35,7 +37,7 @@ def _streams_gbit(nets, rounds):
                   GLANCES_A_ROUND * rounds)
 
 
-def _connections_a_second(nets, port, rounds):
+def _connections_a_second(nets, port, sources, rounds):
     with contextlib.ExitStack() as stack:
         fds = []
         for net in nets.values():
@@ -43,7 +45,7 @@ def _connections_a_second(nets, port, rounds):
             listener.setblocking(True)
             client = stack.enter_context(open(f"/proc/{net.outside.pid}/ns/net"))
             fds += client.fileno(), listener.fileno()
-        command = "taskset", "1", TOOLS / "connections", *map(str, fds)
+        command = "taskset", "1", TOOLS / "connections", str(sources), *map(str, fds)
         runs = [map(int, subprocess.check_output(command, pass_fds=fds).split())
                 for _ in range(2 * rounds)]
     return dict(zip(nets, map(list, zip(*runs))))
@@ -63,10 +65,13 @@ def ordinary(rounds):
     with hosts_with(chosen(*BACKENDS[:3], *PEERS[:2], FLOOR, XDP_FLOOR)) as (hosts, _), \
             host_with("nflog", "drop", "block.cloak=no") as hosts[UNCLOAKED]:
         nets = {name: net for name, (net, _) in hosts.items()}
-        yield from _rows("established traffic (iperf3)", _streams_gbit(nets, rounds), "Gbit/s", 0.99)
-        for work, port in ("a public port", PUBLIC_PORT), ("a known client's port", PRIVATE_PORT):
-            yield from _rows(f"new connections to {work}",
-                             _connections_a_second(nets, port, rounds), "/s", 0.96)
+        yield from _rows("established traffic (iperf3)", _streams_gbit(nets, rounds), "Gbit/s",
+                         0.99)
+        for net in nets.values():
+            net.outside.ip("route add local 100.64.0.0/10 dev lo")
+        for work, port, sources in CONNECTIONS:
+            yield from _rows(f"new connections {work}",
+                             _connections_a_second(nets, port, sources, rounds), "/s", 0.96)
 
 
 def _wake_ups(pid):
