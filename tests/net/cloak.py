@@ -17,6 +17,7 @@ CHOSEN = "22,8000,8080"
 REPEAT_S = 0.7
 WINDOWS_OPTIONS = bytes.fromhex("020405b4 01030308 01010402")
 SYN_ACK, EVERY_PROTOCOL = 0x12, 3
+NOBODYS_MAC = "02:00:00:00:00:99"
 
 _source_ports = itertools.cycle(range(10000, 30000))
 
@@ -96,30 +97,35 @@ def windows_like(sources, ports):
 class Scan:
     """A real scanner, which runs beside the others until it is asked for its result."""
 
-    def __init__(self, net, pattern, *command):
-        self._pattern = pattern
-        self._process = net.outside.spawn(*command, stdout=subprocess.PIPE,
-                                          stderr=subprocess.DEVNULL)
+    def __init__(self, node, pattern, *command):
+        self._node, self._pattern = node, pattern
+        self._process = node.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
     def found(self):
-        output = self._process.communicate(timeout=8 * PATIENCE_S)[0]
+        def has_ended():
+            # masscan ends only when another frame has passed.
+            self._node.send([tcp(BYSTANDER, HOST, 9)], to=NOBODYS_MAC)
+            return self._process.poll() is not None
+        wait_for(has_ended, "the scan to end", 4 * PATIENCE_S)
+        output = self._process.communicate()[0]
         assert self._process.returncode == 0
         return {int(port) for port in re.findall(self._pattern, output, re.M)}
 
 
 def nmap(net, source, *options, target=None):
     """With its own timing and retries."""
-    return Scan(net, r"^(\d+)/tcp +open ", "nmap", "-n", "-Pn", "-e", "eth0", "-S", source,
+    return Scan(net.outside, r"^(\d+)/tcp +open ", "nmap", "-n", "-Pn", "-e", "eth0", "-S", source,
                 *["-6"] * (":" in source), *options, target or host_for(source))
 
 
-def masscan(net, source, ports=CHOSEN + ",80"):
-    return Scan(net, r"port (\d+)/tcp", "masscan", HOST, "-p", ports, "-e", "eth0", "--source-ip",
-                source, "--router-mac", WAN_MAC, "--wait", 1)
+def masscan(net, source):
+    node = net.node_of(source)
+    return Scan(node, r"port (\d+)/tcp", "masscan", HOST, "-p", CHOSEN + ",80", "-e", "eth0",
+                "--source-ip", source, "--router-mac", node.router_mac, "--wait", 1)
 
 
 def zmap(net, source, port):
-    return Scan(net, r"^(\d+)$", "zmap", "--config", "/dev/null", "--interface", "eth0",
+    return Scan(net.outside, r"^(\d+)$", "zmap", "--config", "/dev/null", "--interface", "eth0",
                 "--source-ip", source, "--gateway-mac", WAN_MAC, "--target-port", port,
                 "--cooldown-time", 1, "--output-module", "csv", "--output-fields", "sport",
                 "--output-filter", "success = 1", f"{HOST}/32")

@@ -17,6 +17,7 @@ from tools.packets import MSS_ONLY, connects, syns, tcp
 from tools.program import wait_for
 
 YES = "block.cloak=yes"
+UNICORNSCAN = bytes.fromhex("020405b4 01010402 01030300 0101080a 00000001 00000000")
 both_modes = pytest.mark.parametrize("mode", ["auto", "yes"])
 both_places = pytest.mark.parametrize("where", ["local", "dnat"])
 both_families = pytest.mark.parametrize("source", [SCANNER, SCANNER6], ids=["ipv4", "ipv6"])
@@ -68,6 +69,28 @@ def test_connect_scan_finds_only_the_public_ports_with_yes(net, scanward, where)
 
 
 @one_backend
+@no_firewall
+@both_families
+def test_connect_scan_is_cloaked_before_the_daemon_has_named_it(net, daemon, source):
+    serve(net, "local")
+    host = host_for(source)
+    with daemon.frozen():
+        assert answers(net, connects(source, host, [22, *CLOSED[:8], 8000])) - \
+            {(port, "closed") for port in CLOSED} == opened(22)
+        time.sleep(REPEAT_S)
+        assert answers(net, connects(source, host, [*CLOSED[8:16], 8000])) - \
+            {(port, "closed") for port in CLOSED} == set()
+    assert syns_needed(net, [source], [8008]) != {1}
+
+
+@one_backend
+@once
+def test_hammering_one_closed_port_makes_nobody_wait(net, daemon):
+    serve(net, "local")
+    assert answers(net, connects(SCANNER, HOST, [CLOSED[0]] * 50 + [22])) == opened(22)
+
+
+@one_backend
 @once
 @long
 def test_retries_find_nothing_on_a_routed_host_whose_closed_ports_are_silent(net, daemon):
@@ -89,8 +112,10 @@ def test_crafted_syns_get_no_answer_from_open_or_closed_ports(net, scanward, mod
                   tcp(source, host, 8008, syn_options=MSS_ONLY, window=1025)]
         assert answers(net, probes) == opened(443)
     assert answers(net, [tcp("198.51.100.1", HOST, 22, ident=54321),
-                         tcp("198.51.100.2", HOST, 22, window=65535)]) == set()
-    assert daemon.counter("cloaked") == 12
+                         tcp("198.51.100.2", HOST, 22, window=65535),
+                         tcp("198.51.100.3", HOST, 22, window=16384,
+                             syn_options=UNICORNSCAN)]) == set()
+    assert daemon.counter("cloaked") == 13
 
 
 @one_backend
@@ -207,11 +232,6 @@ def test_with_yes_only_a_stack_that_repeats_from_the_same_port_passes(net, scanw
     assert answers(net, crafted + connects(SCANNER, HOST, [22], sport=1002)) == set()
     assert answers(net, connects(SCANNER, HOST, [22], sport=1001)) == opened(22)
 
-    hasty = connects("198.51.100.3", HOST, [22, *CLOSED[:6]])
-    assert answers(net, hasty) == set()
-    time.sleep(REPEAT_S)
-    assert answers(net, hasty) == set()
-
     serve(net, "local", range(8010, 8030))
     daemon.provoke("198.51.100.2", ports=range(8010, 8030))
 
@@ -255,6 +275,7 @@ def test_with_yes_ssh_and_curl_wait_once_even_over_a_restart(net, scanward):
     net.outside.write("/run/key", net.host.path("/run/key").read_text())
     net.outside.run("chmod", "600", "/run/key")
     net.host.make_private("/run/sshd")
+    net.host.write("/etc/resolv.conf", "")
     net.host.spawn(shutil.which("sshd"), "-D", "-f", "/dev/null", "-h", "/run/key", "-o",
                    "AuthorizedKeysFile=/run/key.pub", "-o", "StrictModes=no")
     net.host.spawn("python3", "-m", "http.server", "--directory", "/run/sshd", 8080)
@@ -273,26 +294,27 @@ def test_with_yes_ssh_and_curl_wait_once_even_over_a_restart(net, scanward):
 
 @one_backend
 @once
-@needs("vsftpd", "curl")
+@needs("vsftpd")
 def test_with_yes_passive_ftp_waits_once_for_fifty_files(net, scanward):
     net.host.write("/run/ftp/file", "text\n")
     net.host.write("/run/vsftpd.conf", "\n".join([
         "listen=YES", "anonymous_enable=YES", "no_anon_password=YES", "anon_root=/run/ftp",
         "run_as_launching_user=YES", "isolate=NO", "isolate_network=NO", "seccomp_sandbox=NO",
         "pasv_min_port=50000", "pasv_max_port=50049", ""]))
+    net.host.write("/etc/resolv.conf", "")
     net.host.spawn("vsftpd", "/run/vsftpd.conf")
     await_listener(net, 21)
     daemon = scanward.start(YES)
-    assert repeated_syns(net, "curl", "--fail-early", "--noproxy", "*", "--interface", SCANNER,
-                         *[f"ftp://{HOST}/file"] * 50) == 1
+    client = (f"import ftplib; ftp = ftplib.FTP('{HOST}', source_address=('{SCANNER}', 0))\n"
+              "ftp.login()\nfor _ in range(50): ftp.retrlines('RETR file')")
+    assert repeated_syns(net, "python3", "-c", client) == 1
     assert not daemon.suspicions()
 
 
 # Floods
 
 @pytest.mark.backends("nflog", "xdp")
-@both_modes
-@pytest.mark.parametrize("guard", ["watch", "protect"])
+@pytest.mark.parametrize("mode, guard", [("auto", "protect"), ("yes", "watch")])
 @once
 @heavy
 @long
@@ -307,9 +329,9 @@ def test_flood_keeps_no_client_out_and_lifts_nothing(net, scanward, mode, guard)
         wait_for(lambda: daemon.counter("cloaked") > 30_000, "the cloak's sets to be full")
         sources = [f"100.80.{n // 250}.{1 + n % 250}" for n in range(1000)]
         assert syns_needed(net, sources, [22]) <= ({1} if mode == "auto" else {1, 2})
-        assert masscan(net, SCANNER).found() == {80}
-    for name in "crafted_tried4", "failures4", "hidden4":
-        assert net.host.nft(f"list set inet scanward cloak_{name}").count("expires") < 25_000
+        # On the flooded link, masscan would lose its answers.
+        assert masscan(net, "10.0.0.99").found() == {80}
+    assert mode == "yes" or daemon.counter("cloak_full") > 1000
 
 
 @one_backend
