@@ -7,7 +7,7 @@ int ruleset_lists_write_ports(const struct ruleset_lists *lists, struct error *e
 	int status = sets_replace_ports(lists->sets, SET_public_ports,
 	                                &lists->config->block.public_ports, error);
 
-	if (status || !(lists->parts & RULES_PREFILTER))
+	if (status)
 		return status;
 	return sets_replace_ports(lists->sets, SET_ignore_ports,
 	                          &lists->config->detect.ignore_ports, error);

@@ -9,6 +9,7 @@ unit_tests = \
 	tests/unit/allocation_test \
 	tests/unit/budget_test \
 	tests/unit/capture_file_test \
+	tests/unit/cloak_test \
 	tests/unit/config_test \
 	tests/unit/engine_model_test \
 	tests/unit/engine_test \
