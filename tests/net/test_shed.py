@@ -111,6 +111,7 @@ def test_a_scan_is_blocked_while_shedding(net, scanward, source, target):
         if SLOW == 1:
             wait_until_shedding(daemon)
         scan_until_reported(net, daemon, source, target, 100)
+        net.outside.send(syns(source, target, range(801, 901)), rate=200)
         daemon.expect("block", source=source)
 
 

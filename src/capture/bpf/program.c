@@ -108,9 +108,8 @@ void program_set_rates(struct program *program, const struct config *config)
 	settings->total = rate_of(total, total);
 	settings->strangers = rate_of(lane, lane);
 	settings->admissions = rate_of(sampling_admission_rate(total), lane);
-	/* A source that returns here is still a stranger to the pre-filter, and needs room there.
-	 */
-	settings->unshed = rate_of(lane - lane / 4, lane - lane / 4);
+	/* Half, since one that returns here is still a stranger to the pre-filter. */
+	settings->unshed = rate_of((lane + 1) / 2, (lane + 1) / 2);
 }
 
 void program_order_shedding(struct program *program, const struct shed_order *order)
