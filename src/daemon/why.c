@@ -83,12 +83,13 @@ static void write_known(const struct answer *answer, FILE *out)
 	size_t count = 0;
 
 	KNOWN_FOR_EACH(client, answer->known, answer->asked)
-	if (++count <= MAX_EXPLAINED)
-		fprintf(out,
-		        "%s is a known client of port %u/%s: seen on %u day%s, last on %.10s\n",
-		        prefix_text(client->source).text, client->port,
-		        client->protocol == IPPROTO_UDP ? "udp" : "tcp", client->days,
-		        client->days == 1 ? "" : "s", time_text(client->last_s * SECOND_NS).text);
+		if (++count <= MAX_EXPLAINED)
+			fprintf(out,
+			        "%s is a known client of port %u/%s: seen on %u day%s, last on %.10s\n",
+			        prefix_text(client->source).text, client->port,
+			        client->protocol == IPPROTO_UDP ? "udp" : "tcp", client->days,
+			        client->days == 1 ? "" : "s",
+			        time_text(client->last_s * SECOND_NS).text);
 	if (count > MAX_EXPLAINED)
 		fprintf(out, "and there are %zu more known clients\n", count - MAX_EXPLAINED);
 }
@@ -99,7 +100,7 @@ static json_t *known_ports(const struct answer *answer)
 	struct ports ports = { 0 };
 
 	KNOWN_FOR_EACH(client, answer->known, answer->asked)
-	ports_add(&ports, client->port);
+		ports_add(&ports, client->port);
 	for (unsigned port = 0; port < PORT_COUNT; port++)
 		if (ports_has(&ports, port))
 			json_array_append_new(list, json_integer(port));

@@ -9,11 +9,6 @@
 /* Nobody is woken for it: it goes with the monitor's seconds. */
 #define READ_GAP_NS (900 * MILLISECOND_NS)
 
-/* Each transaction makes nft start its listing again. Only a block cannot wait. */
-#define SEND_GAP_NS (10 * SECOND_NS)
-#define SEND_BURST 16
-#define SEND_SLICE 512
-
 /* As nft/known.nft declares it. The kernel counts what is left of it in ticks. */
 #define NOTE_TIMEOUT_NS (5 * SECOND_NS)
 #define LONGEST_TICK_NS (10 * MILLISECOND_NS)
@@ -29,34 +24,6 @@ static int64_t remember_ns(const struct known_clients *known)
 	return known->config->block.remember_s * SECOND_NS;
 }
 
-static struct element element_of(const struct known_clients *known,
-                                 const struct known_client *client)
-{
-	bool is_known = known_find(&known->table, client);
-
-	/* With no timeout to renew, adding it is enough whether or not it is there. */
-	return (struct element){ .set = addr_is_v4(client->source.addr) ? SET_known4 : SET_known6,
-		                 .address = client->source.addr,
-		                 .protocol = client->protocol,
-		                 .port = client->port,
-		                 .absent = is_known,
-		                 .until_ns = is_known ? NEVER_NS : 0 };
-}
-
-/* A back end's copy takes no transaction, and is changed at once. */
-static void queue_for_kernel(void *context, const struct known_client *client)
-{
-	struct known_clients *known = context;
-
-	if (!known->sets)
-		return;
-	if (sets_are_observed(known->sets))
-		sets_tell_observer(known->sets, (struct element[]){ element_of(known, client) }, 1);
-	if (array_add(&known->unsent, *client))
-		error_system(&known->trouble, -ENOMEM,
-		             "cannot send the known clients to the kernel");
-}
-
 static void note_change(void *context, const struct known_client *client)
 {
 	struct known_clients *known = context;
@@ -64,44 +31,7 @@ static void note_change(void *context, const struct known_client *client)
 
 	if (out)
 		known_write(out, client);
-	queue_for_kernel(known, client);
-}
-
-/* Sends the last @count that wait, as the table has them now. */
-static void send_last(struct known_clients *known, size_t count)
-{
-	struct elements changes = { 0 };
-	size_t unique = 0;
-
-	while (count--)
-		if (array_add(&changes,
-		              element_of(known, &known->unsent.items[--known->unsent.count])))
-			error_system(&known->trouble, -ENOMEM,
-			             "cannot send the known clients to the kernel");
-	elements_sort(&changes);
-	ARRAY_FOR_EACH(change, &changes)
-		if (!unique || element_compare(&changes.items[unique - 1], change))
-			changes.items[unique++] = *change;
-	sets_commit(known->sets, changes.items, unique, &known->trouble);
-	array_free(&changes);
-}
-
-static void send_slice(struct known_clients *known)
-{
-	send_last(known, MIN(known->unsent.count, SEND_SLICE));
-	known->is_sending = known->unsent.count && !*known->trouble.text;
-	if (!known->is_sending)
-		array_free(&known->unsent);
-}
-
-static void refill_sets(struct known_clients *known)
-{
-	known->unsent.count = 0;
-	known->trouble = (struct error){ "" };
-	known_walk(&known->table, queue_for_kernel, known);
-	sets_flush(known->sets, SET_known4, &known->trouble);
-	sets_flush(known->sets, SET_known6, &known->trouble);
-	send_slice(known);
+	known_sets_queue(&known->kernel, client);
 }
 
 /* An IPv6 host keeps changing its address within its /64. Only neighbours are told apart. */
@@ -155,7 +85,7 @@ static void read_notes(struct known_clients *known, enum set set, uint8_t protoc
 	int64_t before_ns = clock_steady_ns();
 	struct elements notes = { 0 };
 
-	set_dump(sets_socket(known->sets), set, &notes);
+	set_dump(sets_socket(known->kernel.sets), set, &notes);
 	int64_t back_ns = NOTE_TIMEOUT_NS + LONGEST_TICK_NS + clock_steady_ns() - before_ns;
 
 	ARRAY_FOR_EACH(note, &notes)
@@ -195,7 +125,7 @@ void known_clients_refresh(struct known_clients *known)
 
 	known->read_ns = now_ns + READ_GAP_NS;
 	expire(known, now_ns);
-	if (!known->sets || !remember_ns(known))
+	if (!known->kernel.sets || !remember_ns(known))
 		return;
 	read_notes(known, SET_used_tcp4, IPPROTO_TCP);
 	read_notes(known, SET_used_tcp6, IPPROTO_TCP);
@@ -268,6 +198,7 @@ void known_clients_open(struct known_clients *known, int run_directory)
 	known->journal = (struct journal){ &known_format, &known->table, run_directory, known->log,
 		                           known->job };
 	journal_open(&known->journal);
+	known->kernel.table = &known->table;
 	known->table.changed = note_change;
 	known->table.context = known;
 	known_clients_refresh(known);
@@ -279,13 +210,13 @@ void known_clients_restore(struct known_clients *known, struct sets *sets)
 		return;
 	/* The rules have noted nothing meanwhile. The first verdicts must not overtake the walk. */
 	known->walk_ns = 0;
-	if (!known->sets && remember_ns(known)) {
+	if (!known->kernel.sets && remember_ns(known)) {
 		start_walk(known, clock_steady_ns());
 		job_wait(&known->job);
 		take_walk(known);
 	}
-	known->sets = sets;
-	refill_sets(known);
+	known->kernel.sets = sets;
+	known_sets_refill(&known->kernel);
 }
 
 /* Appended lines have neither the latest uses, nor are they rid of what has been forgotten. */
@@ -305,7 +236,7 @@ void known_clients_close(struct known_clients *known)
 	request_rewrite(known);
 	journal_close(&known->journal);
 	known_free(&known->table);
-	array_free(&known->unsent);
+	array_free(&known->kernel.unsent);
 }
 
 int64_t known_clients_advance(struct known_clients *known, int64_t now_ns)
@@ -326,12 +257,7 @@ int64_t known_clients_advance(struct known_clients *known, int64_t now_ns)
 		request_rewrite(known);
 	}
 	journal_advance(&known->journal, now_ns);
-	if (known->is_sending)
-		send_slice(known);
-	else if ((known->unsent.count || *known->trouble.text) &&
-	         bucket_take(&known->pace, now_ns, SEND_GAP_NS, SEND_BURST))
-		(*known->trouble.text ? refill_sets : send_slice)(known);
-	return known->is_sending ? now_ns : NEVER_NS;
+	return known_sets_advance(&known->kernel, now_ns) ? now_ns : NEVER_NS;
 }
 
 void known_clients_prepare(struct known_clients *known, struct prefix source,
@@ -339,27 +265,24 @@ void known_clients_prepare(struct known_clients *known, struct prefix source,
 {
 	if (!known->is_preparing) {
 		known_clients_refresh(known);
-		known->can_wait = known->unsent.count > SEND_SLICE ? known->unsent.count : 0;
+		known_sets_begin_urgent(&known->kernel);
 		known->is_preparing = true;
 	}
 	if (scan)
 		known_forget_found(&known->table, scan);
-	/* Any of them may be among those that wait. */
-	if (known->can_wait)
-		KNOWN_FOR_EACH(client, &known->table, source)
-	queue_for_kernel(known, client);
+	known_sets_add_urgent(&known->kernel, source);
 }
 
 void known_clients_send_prepared(struct known_clients *known)
 {
-	if (known->is_preparing && known->unsent.count > known->can_wait)
-		send_last(known, known->unsent.count - known->can_wait);
+	if (known->is_preparing)
+		known_sets_send_urgent(&known->kernel);
 	known->is_preparing = false;
 }
 
 const char *known_clients_trouble(const struct known_clients *known)
 {
-	if (*known->trouble.text)
-		return known->trouble.text;
+	if (*known->kernel.trouble.text)
+		return known->kernel.trouble.text;
 	return journal_trouble(&known->journal, clock_steady_ns());
 }

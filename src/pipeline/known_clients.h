@@ -6,11 +6,9 @@
  */
 #pragma once
 
-#include "base/bucket.h"
-#include "firewall/sets.h"
 #include "host/host_state.h"
 #include "host/sessions.h"
-#include "known/table.h"
+#include "pipeline/known_sets.h"
 #include "state/journal.h"
 
 /* Start with the first five fields alone. */
@@ -27,16 +25,12 @@ struct known_clients {
 	int64_t rewritten_ns;                /* when the file was last replaced */
 	int64_t wall_lead_ns, lead_since_ns; /* of the date over the steady clock */
 
-	struct sets *sets; /* NULL while there are none */
-	struct ARRAY_OF(struct known_client) unsent;
-	struct bucket pace;
-	bool is_sending, is_preparing;
-	size_t can_wait;      /* of the unsent: those that need not go before the blocks */
-	struct error trouble; /* why the kernel's sets are behind; or empty */
+	struct known_sets kernel;
+	bool is_preparing;
 
 	int64_t walk_ns, newest_ns; /* when next to walk; when a client was last new */
-	int64_t walked_ns;
-	struct ports public_ports; /* the job's copy */
+	int64_t walked_ns;          /* when the last walk began */
+	struct ports public_ports;  /* the job's copy */
 	struct ARRAY_OF(struct session) open;
 	int status;
 	struct error error;

@@ -13,8 +13,8 @@ static struct event event_for_block(const struct scans *scans, const struct bloc
 
 	event.type = enforces ? EVENT_BLOCK : EVENT_WOULD_BLOCK;
 	KNOWN_FOR_EACH(client, &scans->known->table, block->source)
-	if (!scan || !known_was_found_by(client, scan))
-		ports_add(&known_ports, client->port);
+		if (!scan || !known_was_found_by(client, scan))
+			ports_add(&known_ports, client->port);
 	event_list_open_ports(&event.block, &known_ports,
 	                      &scans->policy->config->block.public_ports);
 	return event;
@@ -188,6 +188,14 @@ static void take_answer(struct scans *scans, const struct verdict *verdict)
 	exposures_take(scans->exposures, verdict, &sighting);
 }
 
+/* XDP's probes and the rules' answers come by two ways, and so in no certain order. */
+static void disregard_order(struct verdict *verdicts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (verdicts[i].type != VERDICT_END)
+			verdicts[i].reached_count = 0;
+}
+
 size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 {
 	size_t count = queue_take(scans->queue, scans->batch, MIN(most, ARRAY_SIZE(scans->batch)));
@@ -195,6 +203,8 @@ size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 	if (!count)
 		return 0;
 	scans->taken += count;
+	if (scans->policy->config->capture.backend == BACKEND_XDP)
+		disregard_order(scans->batch, count);
 	for (int enforces = 1; enforces >= 0; enforces--) {
 		take_verdicts(scans, count, ORIGIN_SCAN, enforces, now_ns);
 		take_verdicts(scans, count, ORIGIN_SUSPECT, enforces, now_ns);

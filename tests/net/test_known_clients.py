@@ -200,6 +200,7 @@ def test_port_that_a_slow_scan_has_found_is_not_kept(net, daemon):
     net.connect(SCANNER, ssh).close()
     net.outside.send(connects(SCANNER, HOST, [701, 702]))
     wait_for(lambda: "No evidence" not in daemon.command("why", SCANNER).stdout, "the failure")
+    time.sleep(0.05)
     session = net.connect(SCANNER, found)
     wait_for(lambda: "8000" in net.host.nft("list set inet scanward known4"), "the kernel")
 

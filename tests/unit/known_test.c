@@ -53,7 +53,8 @@ static const char *ports_of(const char *asked)
 
 	*text = '\0';
 	KNOWN_FOR_EACH(client, &table, prefix(asked))
-	used += snprintf(text + used, sizeof(text) - used, "%s%u", used ? " " : "", client->port);
+		used += snprintf(text + used, sizeof(text) - used, "%s%u", used ? " " : "",
+		                 client->port);
 	return text;
 }
 
@@ -240,7 +241,7 @@ TEST(changes_are_enough_to_follow_the_table)
 	assert_true(table.count[0] && table.count[1]);
 	assert_memory_equal(loaded.count, table.count, sizeof(table.count));
 	KNOWN_FOR_EACH(client, &table, PREFIX_ALL_V4)
-	assert_int_equal(known_find(&loaded, client)->days, client->days);
+		assert_int_equal(known_find(&loaded, client)->days, client->days);
 	known_free(&loaded);
 	free(text);
 }
