@@ -8,6 +8,7 @@ libpure_a_SOURCES += \
 	src/engine/flows.c src/engine/flows.h \
 	src/engine/judge.c src/engine/judge.h \
 	src/engine/networks.c src/engine/networks.h \
+	src/engine/outcomes.c src/engine/outcomes.h \
 	src/engine/records.c src/engine/records.h \
 	src/engine/shared.h \
 	src/engine/suspects.c src/engine/suspects.h \

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include "base/units.h"
+#include "base/util.h"
 
 #define BLOCK_THRESHOLD_FACTOR 3
 
@@ -33,6 +34,7 @@ static void set_limit(struct class_limits *limits, enum failure_class class,
 struct limits class_limits(uint32_t threshold, uint32_t block_threshold)
 {
 	struct limits limits = { threshold };
+	uint64_t heaviest = 0;
 
 	if (!block_threshold)
 		block_threshold = BLOCK_THRESHOLD_FACTOR * threshold;
@@ -41,6 +43,9 @@ struct limits class_limits(uint32_t threshold, uint32_t block_threshold)
 
 		set_limit(&limits.report, class, row->report, threshold, block_threshold);
 		set_limit(&limits.block, class, row->block, threshold, block_threshold);
+		heaviest = MAX(heaviest,
+		               MAX(limits.report.weights[class], limits.block.weights[class]));
+		limits.fewest[class] = heaviest ? (WEIGHT_ENOUGH + heaviest - 1) / heaviest : 0;
 	}
 	return limits;
 }

@@ -42,6 +42,7 @@ struct limits {
 		uint32_t failures[CLASS_COUNT]; /* 0: never */
 		uint64_t weights[CLASS_COUNT];  /* of one failure, as a part of WEIGHT_ENOUGH */
 	} report, block;
+	uint32_t fewest[CLASS_COUNT]; /* with no class above this, fewer failures make no verdict */
 };
 
 /* So large that rounding a weight up never makes too few failures enough. */

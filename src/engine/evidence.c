@@ -62,6 +62,7 @@ static struct failure *weakest(const struct evidence *evidence, uint32_t now_s)
 bool evidence_add(struct evidence *evidence, struct failure failure, uint32_t now_s)
 {
 	remove_expired(evidence, now_s);
+	evidence->heaviest = MAX(evidence->heaviest, failure.class);
 	struct failure *held = evidence_find(evidence, failure.target);
 
 	if (!held && evidence->count < evidence->capacity) {
@@ -128,8 +129,7 @@ static void weigh_window(struct window *window, const struct evidence *evidence,
 	if (weighing->local && blocking[CLASS_ORDINARY] > 1)
 		blocking[CLASS_ORDINARY] = count_ordinary_ports(evidence, weighing, window_s);
 	window->report = add_up(window->of, limits->report.weights, weighing->answers);
-	/* Rule 4: what leaves by the default route is at most reported. */
-	if (!weighing->outward)
+	if (weighing->may_block)
 		window->block = add_up(blocking, limits->block.weights, weighing->answers);
 }
 

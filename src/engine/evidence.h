@@ -27,6 +27,7 @@ struct failed_probe {
 struct evidence {
 	struct failure *failures;
 	uint32_t count, capacity;
+	uint8_t heaviest; /* no failure has a higher class */
 };
 
 #define EVIDENCE_FOR_EACH(each, evidence)                         \
@@ -40,7 +41,7 @@ struct weighing {
 	const struct limits *limits;
 	uint32_t now_s;
 	uint32_t answers; /* the different targets that have answered the source */
-	bool local, outward;
+	bool local, may_block;
 	int sender; /* only its failures count; or ANY_SENDER */
 };
 

@@ -23,10 +23,10 @@ struct first_failure {
 int judge_init(struct judge *judge, struct shared *shared)
 {
 	judge->shared = shared;
-	judge->sources = (struct records){ shared, &judge->answers, SOURCE_BYTES };
-	judge->worms = (struct records){ shared, &judge->answers, WORM_BYTES };
+	judge->sources = (struct records){ shared, &judge->answers, SOURCE_BYTES, OF_SOURCES };
+	judge->worms = (struct records){ shared, &judge->answers, WORM_BYTES, OF_WORMS };
 	judge->networks.records =
-		(struct records){ shared, &judge->answers, NETWORK_BYTES, .of_networks = true };
+		(struct records){ shared, &judge->answers, NETWORK_BYTES, OF_NETWORKS };
 	judge->suspects = (struct suspects){ shared, &judge->answers, &judge->networks };
 	if (table_init(&judge->first_failures, FIRST_FAILURES / shared->shards,
 	               sizeof(struct first_failure)) ||
@@ -81,8 +81,13 @@ void judge_prefetch(const struct judge *judge, const struct probe *probe, enum j
 	}
 	uint64_t hash = hash_of(judge, probe);
 
-	table_prefetch(step == STEP_HAS_SEEN ? &judge->seen : &judge->first_failures, hash);
-	if (step == STEP_HAS_SEEN || flood_since(&judge->shared->flood, judge->shared->now_ns))
+	table_prefetch(&judge->sources.table, hash);
+	if (step == STEP_HAS_SEEN) {
+		table_prefetch(&judge->seen, hash);
+		return;
+	}
+	table_prefetch_whole(&judge->first_failures, hash);
+	if (flood_since(&judge->shared->flood, judge->shared->now_ns))
 		return;
 	if (table_find(&judge->sources.table, hash))
 		records_prefetch(&judge->sources, hash);
@@ -135,7 +140,8 @@ static struct record *add_first_failure(struct judge *judge, const struct failed
 	return NULL;
 }
 
-static struct weighing weighing_of(const struct judge *judge, const struct record *record)
+static struct weighing weighing_of(const struct judge *judge, const struct record *record,
+                                   bool may_block)
 {
 	const struct shared *shared = judge->shared;
 	const struct answer_list *answers =
@@ -146,7 +152,7 @@ static struct weighing weighing_of(const struct judge *judge, const struct recor
 		.now_s = shared->now_s,
 		.answers = answers_count(answers, ANY_PORT, shared->now_s),
 		.local = record->local,
-		.outward = record->outward,
+		.may_block = may_block,
 		.sender = ANY_SENDER,
 	};
 }
@@ -196,15 +202,26 @@ static void report(struct judge *judge, struct record *record, const struct prob
 static void weigh(struct judge *judge, struct record *record, const struct probe *probe,
                   struct failure failure)
 {
+	const struct limits *limits = &judge->shared->zones[record->zone].limits;
 	bool reported = record->stage == STAGE_REPORTED;
-	struct weighing weighing = weighing_of(judge, record);
+	/* After a scan has ended, its evidence counts only towards a block. */
+	bool may_report = !reported && (!record->scan_id || record->probes >= limits->threshold);
+	/* Rule 4: what leaves by the default route is at most reported. */
+	bool may_block = !record->outward && limits->block.failures[failure.class];
+
+	if (record->evidence.count < limits->fewest[record->evidence.heaviest] ||
+	    (!may_report && !may_block))
+		return;
+	struct weighing weighing = weighing_of(judge, record, may_block);
 	struct score score = evidence_weigh(&record->evidence, &weighing);
 	struct accusation accusation = { record->source, score.block >= WEIGHT_ENOUGH };
 
-	if (!accusation.blockable && (reported || score.report < WEIGHT_ENOUGH))
+	if (!accusation.blockable && score.report < WEIGHT_ENOUGH)
 		return;
 	if (record->source.length < ADDR_BITS)
 		accusation = accuse_in_64(record, probe, failure.sender, weighing, &score);
+	if (!accusation.blockable && !may_report)
+		return;
 
 	if (!reported) {
 		bool is_quick = MAX(score.hour.report, score.hour.block) >= WEIGHT_ENOUGH;
@@ -212,8 +229,6 @@ static void weigh(struct judge *judge, struct record *record, const struct probe
 		records_start_scan(&judge->sources, record, is_quick ? &score.hour : &score.day);
 		networks_discount(&judge->networks, probe);
 		report(judge, record, probe, VERDICT_SCAN, accusation);
-	} else if (!accusation.blockable) {
-		return;
 	} else if (!prefix_equal(accusation.named, record->named)) {
 		report(judge, record, probe, VERDICT_SCAN, accusation);
 	} else if (!record->blockable ||
@@ -222,7 +237,7 @@ static void weigh(struct judge *judge, struct record *record, const struct probe
 	}
 	/* The next block takes as much evidence again. */
 	if (accusation.blockable)
-		record->evidence.count = 0;
+		record->evidence.count = record->evidence.heaviest = 0;
 }
 
 /* Rule 2, for networks and suspects: whether the source has as many answers as failures. */
@@ -378,7 +393,7 @@ void judge_forget(struct judge *judge, const struct prefix_set *prefixes)
 static struct evidence_summary summarise(const struct judge *judge, const struct record *record,
                                          bool is_network)
 {
-	struct weighing weighing = weighing_of(judge, record);
+	struct weighing weighing = weighing_of(judge, record, !record->outward);
 	struct score score = evidence_weigh(&record->evidence, &weighing);
 	struct evidence_summary summary = {
 		.source = record->source,
@@ -409,12 +424,13 @@ size_t judge_explain(struct judge *judge, struct prefix prefix, struct evidence_
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
 		TABLE_FOR_EACH(const struct record, record, &all[i]->table) {
-			bool is_shown = all[i] != &judge->worms || record->stage == STAGE_REPORTED;
+			bool is_shown = all[i]->kind != OF_WORMS || record->stage == STAGE_REPORTED;
 
 			if (count < capacity && is_shown &&
 			    prefix_overlaps(record->source, prefix) &&
 			    judge->shared->now_ns - record->last_ns < DAY_NS)
-				summaries[count++] = summarise(judge, record, all[i]->of_networks);
+				summaries[count++] =
+					summarise(judge, record, all[i]->kind == OF_NETWORKS);
 		}
 	return count;
 }

@@ -16,7 +16,7 @@ static uint32_t keep_until_s(const struct records *records, const struct record 
 	int64_t keep_ns = IDLE_GAPS * MIN(record->last_ns - record->first_ns, DAY_NS) +
 	                  (int64_t)MIN(record->probes, 16) * 10 * SECOND_NS;
 
-	if (records->of_networks && record->stage == STAGE_REPORTED)
+	if (records->kind == OF_NETWORKS && record->stage == STAGE_REPORTED)
 		keep_ns = DAY_NS;
 	return (record->last_ns + MIN(keep_ns, DAY_NS)) / SECOND_NS;
 }
@@ -26,7 +26,8 @@ static void copy_record(struct records *to, const struct records *from, const st
 	struct record *copy = table_add(&to->table, old->hash, keep_until_s(from, old));
 
 	*copy = *old;
-	copy->evidence = (struct evidence){ copy->failures, .capacity = to->capacity };
+	copy->evidence.failures = copy->failures;
+	copy->evidence.capacity = to->capacity;
 	copy->evidence.count = MIN(old->evidence.count, to->capacity);
 	memcpy(copy->failures, old->failures, copy->evidence.count * sizeof(struct failure));
 	to->due_s[table_place(&to->table, copy)] = from->due_s[table_place(&from->table, old)];
@@ -123,15 +124,19 @@ struct verdict record_verdict(const struct record *record, enum verdict_type typ
 	return verdict;
 }
 
+static void sum_up(struct records *records, const struct record *record)
+{
+	struct verdict verdict = record_verdict(record, VERDICT_END);
+
+	verdict.is_network = records->kind == OF_NETWORKS;
+	answers_list_reached(records->answers, record->source, record->outward, &verdict);
+	records->shared->emit(records->shared->context, &verdict);
+}
+
 void records_remove(struct records *records, struct record *record)
 {
-	if (record->stage == STAGE_REPORTED) {
-		struct verdict verdict = record_verdict(record, VERDICT_END);
-
-		verdict.is_network = records->of_networks;
-		answers_list_reached(records->answers, record->source, record->outward, &verdict);
-		records->shared->emit(records->shared->context, &verdict);
-	}
+	if (record->stage == STAGE_REPORTED)
+		sum_up(records, record);
 	records->due_s[table_place(&records->table, record)] = 0;
 	table_remove(&records->table, record);
 }
@@ -183,7 +188,7 @@ void records_start_scan(struct records *records, struct record *record, const st
 {
 	const struct shared *shared = records->shared;
 
-	record->probes = window->total;
+	record->probes = MIN(record->probes, window->total);
 	record->first_ns =
 		MAX(record->first_ns, (int64_t)(shared->now_s - window->age_s) * SECOND_NS);
 	record->idle_ns = MAX(LEAST_IDLE_NS,
@@ -194,8 +199,8 @@ void records_start_scan(struct records *records, struct record *record, const st
 /* A network is reported once a day, so its scan lasts for that day. */
 static int64_t end_of_scan_ns(const struct records *records, const struct record *record)
 {
-	return records->of_networks ? record->verdict_ns + DAY_NS
-	                            : record->last_ns + record->idle_ns;
+	return records->kind == OF_NETWORKS ? record->verdict_ns + DAY_NS
+	                                    : record->last_ns + record->idle_ns;
 }
 
 void records_emit(struct records *records, struct record *record, enum verdict_type type,
@@ -204,9 +209,9 @@ void records_emit(struct records *records, struct record *record, enum verdict_t
 	struct shared *shared = records->shared;
 	struct verdict verdict = record_verdict(record, type);
 
-	verdict.is_network = records->of_networks;
+	verdict.is_network = records->kind == OF_NETWORKS;
 	verdict.blockable = blockable;
-	if (!records->of_networks)
+	if (records->kind != OF_NETWORKS)
 		answers_list_new(answers_of(records->answers, record->source, record->outward),
 		                 &verdict);
 	record->blockable |= blockable;
@@ -226,6 +231,18 @@ void records_schedule(struct records *records, const struct record *record, int6
 
 	records->due_s[table_place(&records->table, record)] = due_s;
 	records->next_due_ns = MIN(records->next_due_ns, due_s * SECOND_NS);
+}
+
+/* A source that has earned no block keeps its evidence, or a pause would put the block off. */
+static void end_scan(struct records *records, struct record *record)
+{
+	if (records->kind != OF_SOURCES || record->blockable) {
+		records_remove(records, record);
+		return;
+	}
+	sum_up(records, record);
+	record->stage = STAGE_COUNTING;
+	record->probes = record->sample_count = 0;
 }
 
 void records_run_due(struct records *records, void (*decide)(void *context, struct record *record),
@@ -250,7 +267,7 @@ void records_run_due(struct records *records, void (*decide)(void *context, stru
 		if (record->stage == STAGE_WAITING)
 			decide(context, record);
 		else if (shared->now_ns >= end_of_scan_ns(records, record))
-			records_remove(records, record);
+			end_scan(records, record);
 		else
 			records_schedule(records, record, end_of_scan_ns(records, record));
 	}

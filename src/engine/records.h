@@ -36,9 +36,9 @@ struct record {
 	struct target samples[VERDICT_SAMPLES];
 
 	struct prefix named; /* in its verdicts: the source, or one address of a /64 */
-	uint64_t scan_id;
-	int64_t verdict_ns; /* of its latest verdict, or of the start of its wait */
-	int64_t idle_ns;    /* the silence that ends its scan */
+	uint64_t scan_id;    /* of its latest scan, or 0 */
+	int64_t verdict_ns;  /* of its latest verdict, or of the start of its wait */
+	int64_t idle_ns;     /* the silence that ends its scan */
 
 	/* Of a network: its failures since a pause, and those of all networks before that. */
 	uint32_t run, all_before_run;
@@ -51,7 +51,11 @@ struct records {
 	struct shared *shared;
 	const struct answers *answers;
 	size_t size_bytes;
-	bool of_networks;
+	enum {
+		OF_SOURCES,
+		OF_WORMS,
+		OF_NETWORKS
+	} kind;
 
 	struct table table;
 	uint32_t capacity; /* of each record's evidence */

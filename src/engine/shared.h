@@ -25,6 +25,13 @@ struct shared {
 	struct ports ignore_ports, traps, public_ports;
 };
 
+/* The clock never goes back. */
+static inline void shared_set_time(struct shared *shared, int64_t now_ns)
+{
+	shared->now_ns = MAX(shared->now_ns, now_ns);
+	shared->now_s = (uint64_t)shared->now_ns / SECOND_NS;
+}
+
 /* The key of what is kept about @prefix. Entries with another @scope are apart from it. */
 static inline uint64_t shared_hash(const struct shared *shared, struct prefix prefix,
                                    uint64_t scope)

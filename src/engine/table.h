@@ -54,16 +54,20 @@ static inline void prefetch(const void *address)
 	__asm__ volatile("");
 }
 
-/* Starts the memory accesses for @hash: its set, and the set's entries too if they are small. */
+/* Starts to fetch the set of @hash. */
 static inline void table_prefetch(const struct table *table, uint64_t hash)
 {
-	uint32_t set = hash_place(hash, table->set_count);
+	prefetch(&table->sets[hash_place(hash, table->set_count)]);
+}
 
-	prefetch(&table->sets[set]);
-	if (table->entry_bytes && table->entry_bytes * TABLE_WAYS <= 2 * CACHE_LINE_BYTES) {
-		prefetch(table_at(table, set * TABLE_WAYS));
-		prefetch(table_at(table, set * TABLE_WAYS + TABLE_WAYS - 1));
-	}
+/* The same with the set's entries, if they are so small as to fit two cache lines. */
+static inline void table_prefetch_whole(const struct table *table, uint64_t hash)
+{
+	uint32_t first = hash_place(hash, table->set_count) * TABLE_WAYS;
+
+	table_prefetch(table, hash);
+	prefetch(table_at(table, first));
+	prefetch(table_at(table, first + TABLE_WAYS - 1));
 }
 
 /* NULL if there is no such entry. */

@@ -107,8 +107,9 @@ static inline bool probe_is_impossible(const struct probe *probe)
 /* Whoever has an IPv6 address has its /64, except among neighbours, who share one. */
 static inline struct prefix probe_source(const struct probe *probe)
 {
-	return prefix_of(probe->source,
-	                 addr_is_v4(probe->source) || probe->on_link ? ADDR_BITS : 64);
+	if (addr_is_v4(probe->source) || probe->on_link)
+		return (struct prefix){ probe->source, ADDR_BITS };
+	return (struct prefix){ { probe->source.high, 0 }, 64 };
 }
 
 const char *probe_kind_name(enum probe_kind kind);

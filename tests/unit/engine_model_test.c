@@ -44,7 +44,7 @@ static unsigned less(unsigned count, unsigned cancelled)
 }
 
 /* Judges one window, which takes @times the evidence. */
-static void judge_window(struct model *model, int64_t window_s, unsigned times)
+static void judge_window(struct model *model, int64_t window_s, unsigned times, bool may_block)
 {
 	unsigned of[CLASS_COUNT] = { 0 }, answers = 0, ordinary_ports = 0;
 
@@ -64,7 +64,7 @@ static void judge_window(struct model *model, int64_t window_s, unsigned times)
 	unsigned ordinary = less(model->local ? ordinary_ports : of[CLASS_ORDINARY], answers);
 
 	model->blocked |=
-		!model->outward && certain + (double)ordinary / model->block_threshold >= enough;
+		may_block && certain + (double)ordinary / model->block_threshold >= enough;
 	model->reported |=
 		model->blocked ||
 		certain + less(of[CLASS_ORDINARY] + of[CLASS_PEER], answers) / threshold +
@@ -75,6 +75,7 @@ static void judge_window(struct model *model, int64_t window_s, unsigned times)
 static void model_fail(struct model *model, struct model_target *target, enum failure_class class)
 {
 	bool held = has_failed(target, DAY_S);
+	bool may_block = !model->outward && class >= CLASS_ORDINARY;
 	bool is_repeat = has_failed(target, HOUR_S) && target->class == class;
 
 	if ((is_within(target->answered_s, DAY_S) && class != CLASS_IMPOSSIBLE) ||
@@ -83,8 +84,8 @@ static void model_fail(struct model *model, struct model_target *target, enum fa
 	target->class = class;
 	target->failed_s = now_s();
 	if (!is_repeat) {
-		judge_window(model, HOUR_S, 1);
-		judge_window(model, DAY_S, 2);
+		judge_window(model, HOUR_S, 1, may_block);
+		judge_window(model, DAY_S, 2, may_block);
 	}
 }
 
@@ -175,9 +176,9 @@ TEST(verdicts_agree_with_the_model_after_every_probe)
 		rig_config.detect.threshold = model.threshold;
 		rig_config.detect.block_threshold = model.block_threshold;
 		assert_int_equal(engine_configure(rig.engine, &rig_config), 0);
-		for (unsigned n = 0; n < STEPS && !model.blocked && !rig.count[VERDICT_END]; n++) {
+		for (unsigned n = 0; n < STEPS && !model.blocked; n++) {
 			step(&model, &habits, &seed);
-			if (scans() != model.reported || rig.blockable != model.blocked)
+			if ((scans() > 0) != model.reported || rig.blockable != model.blocked)
 				fail_msg("run %u, step %u: %zu reports and %zu blocks",
 				         (unsigned)run, n, scans(), rig.blockable);
 			wait_ns(random_below(&seed, habits.longest_pause_s + 1) * SECOND_NS);

@@ -167,6 +167,18 @@ TEST(a_scan_is_reported_once_and_summed_up)
 	assert_int_equal(engine_next_due(rig.engine), NEVER_NS);
 }
 
+TEST(pauses_do_not_put_off_a_block)
+{
+	for (unsigned port = 1; port <= 30; port++) {
+		assert_int_equal(rig.blockable, 0);
+		observe(syn(addr(SCANNER), addr(HOST), port), PATH_CLOSED);
+		wait_ns(port % 12 ? 0 : 10 * MINUTE_NS);
+	}
+	engine_finish(rig.engine);
+	assert_true(rig.blockable == 1 && scans() == 3 && rig.count[VERDICT_END] == 3);
+	assert_true(rig.scans[1].probes == 10 && rig.scans[2].probes == 6);
+}
+
 TEST(strays_do_not_block_and_do_not_hide_a_scan)
 {
 	struct probe stray = syn(addr(SCANNER), addr(HOST), 0);
@@ -463,6 +475,7 @@ int main(void)
 		cmocka_unit_test_setup(each_pace_has_its_window, fresh),
 		cmocka_unit_test_setup(ten_ports_in_a_row_are_a_scan_whatever_the_key, fresh),
 		cmocka_unit_test_setup(a_scan_is_reported_once_and_summed_up, fresh),
+		cmocka_unit_test_setup(pauses_do_not_put_off_a_block, fresh),
 		cmocka_unit_test_setup(strays_do_not_block_and_do_not_hide_a_scan, fresh),
 		cmocka_unit_test_setup(a_flood_does_not_evict_a_slow_scanner, fresh),
 		cmocka_unit_test_setup(an_ipv6_source_widens_to_its_64_when_it_moves, fresh),
