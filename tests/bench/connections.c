@@ -5,6 +5,7 @@
  * listening IPv4 socket. The hosts take short turns, so that all meet the same noise.
  */
 #include <err.h>
+#include <inttypes.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
@@ -80,8 +81,7 @@ int main(int argc, char **argv)
 			                               (int)strtol(argv[3 + 2 * host], NULL, 10));
 	for (int host = 0; host < hosts; host++) {
 		qsort(turns_ns[host], TURNS, sizeof(int64_t), compare);
-		printf("%.0f\n",
-		       (double)CONNECTIONS_A_TURN * SECOND_NS / (double)turns_ns[host][TURNS / 2]);
+		printf("%" PRId64 "\n", CONNECTIONS_A_TURN * SECOND_NS / turns_ns[host][TURNS / 2]);
 	}
 	return 0;
 }

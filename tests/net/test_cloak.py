@@ -185,6 +185,19 @@ def test_client_without_tcp_options_is_answered_on_its_second_syn(net, daemon, w
     assert answers(net, first) == opened(22)
 
 
+@one_backend
+@no_firewall
+def test_repeat_passes_to_a_routed_host_though_it_is_not_tracked(net, scanward):
+    serve(net, "routed")
+    scanward.start(YES)
+    syn = connects(SCANNER, INSIDE[0], [22])
+    assert answers(net, syn) == set()
+    net.host.nft("""table inet site { chain raw { type filter hook prerouting priority raw
+        iifname wan tcp dport 22 notrack; }; }""")
+    time.sleep(REPEAT_S)
+    wait_for(lambda: answers(net, syn) == opened(22), "the answer")
+
+
 @both_places
 @once
 def test_half_open_monitor_is_answered_from_its_second_check(net, daemon, where):
@@ -480,3 +493,4 @@ def test_the_history_and_the_metrics_count_what_was_hidden_and_who_passed(net, s
     events = map(json.loads, daemon.command("history", "--json").stdout.splitlines())
     assert [(event["count"], event["passed"]) for event in events
             if event["event"] == "cloaked"] == [(3, 1)]
+    assert re.search(r"cloak hid .* 3 .* let 1 ", " ".join(daemon.command("report").stdout.split()))
