@@ -51,8 +51,10 @@ def test_real_scanners_find_only_the_public_ports(net, scanward, mode, where):
     scans = [nmap(net, SCANNER, "-sS"), nmap(net, "198.51.100.1", "-sS", "-F"),
              nmap(net, SCANNER6, "-sS", "-F")]
     assert masscan(net, "198.51.100.2").found() == {80}
-    chosen = [zmap(net, "198.51.100.3", port) for port in (*CHOSEN.split(","), 80)]
-    assert [scan.found() for scan in chosen] == [set(), set(), set(), {80}]
+    chosen = [zmap(net, "198.51.100.3", port) for port in CHOSEN.split(",")]
+    assert [scan.found() for scan in chosen] == [set()] * len(chosen)
+    # On a busy machine, ZMap may send before it listens.
+    wait_for(lambda: zmap(net, "198.51.100.3", 80).found() == {80}, "ZMap to find a public port")
     assert [scan.found() for scan in scans] == [PUBLIC] * len(scans)
     for source in SCANNER, "198.51.100.1":
         daemon.expect("block", source=source)
