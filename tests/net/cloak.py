@@ -8,7 +8,7 @@ import struct
 import subprocess
 
 from net.network import BYSTANDER, HOST, INSIDE, INSIDE6, WAN_MAC, host_for
-from tools.packets import TCP, connects, packed, tcp
+from tools.packets import TCP, connects, tcp
 from tools.program import PATIENCE_S, wait_for
 
 PUBLIC, PRIVATE = {80, 443}, {21, 22, 8000, 8008, 8009, 8080, 8081}
@@ -68,25 +68,27 @@ def answers(net, packets):
     """
     packets = list(packets)
     v4 = packets[0][0] >> 4 == 4
-    sources = {packet[12:16] if v4 else packet[8:24] for packet in packets}
-    target = socket.inet_ntop(*((socket.AF_INET, packets[-1][16:20]) if v4
-                                else (socket.AF_INET6, packets[-1][24:40])))
-    sentinel, found = BYSTANDER if v4 else "2001:db8:b::250", set()
+    family, source, target = ((socket.AF_INET, slice(12, 16), slice(16, 20)) if v4
+                              else (socket.AF_INET6, slice(8, 24), slice(24, 40)))
+    sources, last_port, found = {packet[source] for packet in packets}, next(_source_ports), set()
+    last = tcp(*(socket.inet_ntop(family, packets[-1][end]) for end in (source, target)), 80,
+               sport=last_port)
     with net.outside.open_socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0) as wire:
         wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
         wire.bind(("eth0", EVERY_PROTOCOL))
-        net.outside.send([*packets, tcp(sentinel, target, 80, sport=next(_source_ports))])
+        net.outside.send([*packets, last])
         while True:
             packet = wire.recv(128)
-            to, protocol, header = ((packet[16:20], packet[9], packet[20:]) if v4
-                                    else (packet[24:40], packet[6], packet[40:]))
-            if to == packed(sentinel):
-                return found
-            if to in sources and protocol != TCP:
+            if packet[target] not in sources:
+                continue
+            protocol, header = (packet[9], packet[20:]) if v4 else (packet[6], packet[40:])
+            port, client_port = struct.unpack_from("!HH", header)
+            if protocol != TCP:
                 found.add((0, "error"))
-            elif to in sources:
-                found.add((header[0] << 8 | header[1],
-                           "open" if header[13] == SYN_ACK else "closed"))
+            elif client_port == last_port:
+                return found
+            else:
+                found.add((port, "open" if header[13] == SYN_ACK else "closed"))
 
 
 def windows_like(sources, ports):

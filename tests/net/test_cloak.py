@@ -122,6 +122,19 @@ def test_crafted_syns_get_no_answer_from_open_or_closed_ports(net, scanward, mod
 
 @one_backend
 @no_firewall
+@pytest.mark.parametrize("action", ["redirect to ", f"dnat to {INSIDE[0]}"], ids=["local", "dnat"])
+def test_a_port_is_public_by_the_number_that_is_dialled(net, scanward, action):
+    for node in net.host, net.inside:
+        for port in 22, 80, 443:
+            node.listen(port)
+    net.host.nft(f"""table ip nat {{ chain in {{ type nat hook prerouting priority dstnat
+        tcp dport 8443 {action}:443; tcp dport 993 {action}:22; }}; }}""")
+    scanward.start()
+    assert answers(net, syns(SCANNER, HOST, [8443, 993])) == opened(993)
+
+
+@one_backend
+@no_firewall
 def test_a_firewall_still_gets_a_knock_and_its_rejections_are_hidden(net, daemon):
     serve(net, "routed")
     net.host.listen(80)

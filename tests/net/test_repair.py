@@ -151,10 +151,12 @@ def test_ruleset_saved_under_load_loads_again(net, scanward):
 @pytest.mark.parametrize("crashed", [False, True])
 def test_clean_stop_leaves_nothing(net, scanward, crashed, umask):
     def traces():
-        sysctls = net.host.run("grep", "-r", "--exclude=*_count", "", "/proc/sys/net/netfilter")
+        sysctls = net.host.run("grep", "-r", "--exclude=*_count", "", "/proc/sys/net/netfilter",
+                               "/proc/sys/net/ipv4/tcp_timestamps")
         return net.host.nft("list ruleset"), sysctls.stdout
 
     before, under = traces(), ("sh", "-c", f'umask {umask} && exec "$@"', "sh")
+    scanward.configure("[synguard]\nmode = protect\nports = 80\n")
     if crashed:
         scanward.start(under=under).kill()
     scanward.start(under=under).provoke(SCANNER)
