@@ -29,6 +29,7 @@ struct intake {
 	/* The worker's alone. */
 	struct counters unflushed; /* a back end may count here */
 	bool losing;               /* packets were lost among those still to be read */
+	bool may_be_flooded;       /* by what is no probe */
 	size_t count;
 	struct probe batch[INTAKE_BATCH];
 

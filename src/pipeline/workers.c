@@ -67,8 +67,10 @@ static void tell_if_busy(struct worker *worker)
 {
 	uint64_t probes = engine_counters(worker->intake.engine)->of[COUNTER_probes];
 
-	if (probes - worker->told_probes < BUSY_PROBES / worker->team->count)
+	if (!worker->intake.may_be_flooded &&
+	    probes - worker->told_probes < BUSY_PROBES / worker->team->count)
 		return;
+	worker->intake.may_be_flooded = false;
 	worker->told_probes = probes;
 	worker->team->busy = true;
 	eventfd_write(worker->team->verdicts->wake_fd, 1);

@@ -37,7 +37,7 @@ int workers_start(struct workers *workers, struct error *error);
 /* Sums up the scans that are running. */
 void workers_stop(struct workers *workers);
 
-/* Whether one has judged some hundred probes since the last call. That wakes the daemon. */
+/* Whether one has seen signs of a flood since the last call. That wakes the daemon. */
 bool workers_were_busy(struct workers *workers);
 
 /* The administrator's rules may be made for fewer workers. */

@@ -207,6 +207,7 @@ def test_other_floods_are_shed_and_spare_all_sessions(net, scanward, kind):
             net.exchange(net.host.bind_udp(0, HOST), net.outside.bind_udp(53, source), source)
         all_connect_at_once(net, net.outside.listen(80), [HOST] * 30, "100.99.0.1", 80)
         old.talk()
+    assert not daemon.counter("malformed")
 
 
 @heavy

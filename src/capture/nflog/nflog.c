@@ -140,6 +140,10 @@ static void take_packet(struct reader *reader, const struct nlmsghdr *message,
 		return;
 	if (fields[NFULA_SEQ])
 		note_sequence(reader, netlink_be32(fields[NFULA_SEQ]), intake);
+	if (!strcmp(netlink_string(fields[NFULA_PREFIX]), "wake")) {
+		intake->may_be_flooded = true;
+		return;
+	}
 	if (!fields[NFULA_PAYLOAD])
 		return;
 	struct arrival arrival = { path_of(fields), netlink_be32(fields[NFULA_IFINDEX_INDEV]),
