@@ -14,7 +14,7 @@
 #define IS_MANUAL_BLOCK(row) row ".event = 'block' AND instr(" row ".json, '\"reason\":\"manual\"')"
 #define BLOCK_END(row) row ".time + 1000 * json_extract(" row ".json, '$.seconds')"
 
-/* doc/history.md describes the columns. Those before "json" repeat what a report needs of it. */
+/* doc/reports.md describes the columns. Those before "json" repeat what a report needs of it. */
 static const char schema[] =
 	"PRAGMA auto_vacuum = INCREMENTAL;"
 	"BEGIN IMMEDIATE;"

@@ -1,4 +1,4 @@
-/* A report as one JSON object, which doc/history.md describes. page.h writes it for people. */
+/* A report as one JSON object, which doc/reports.md describes. page.h writes it for people. */
 #pragma once
 
 #include "base/ports.h"
