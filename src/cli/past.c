@@ -153,6 +153,7 @@ int command_report(struct arguments *arguments, struct error *error)
 	    !(status = report_make(&figures, &scope, &options, &report, error)))
 		print_report(report, arguments->given);
 	json_decref(report);
+	array_free(&scope.gaps);
 	figures_free(&figures);
 	owners_close(options.owners);
 	return status;
@@ -161,6 +162,7 @@ int command_report(struct arguments *arguments, struct error *error)
 struct past {
 	json_t *latest; /* lines */
 	size_t events, blocks;
+	bool is_unreadable;
 	json_t *witnesses; /* NULL outside a fleet */
 };
 
@@ -187,7 +189,8 @@ static void print_why_text(const char *present, const struct past *past, struct 
 		       line_word(witness, "event"));
 	}
 	if (!past->events) {
-		puts("The history has nothing on it.");
+		puts(past->is_unreadable ? "The history cannot be read."
+		                         : "The history has nothing on it.");
 		return;
 	}
 	printf("The history has %zu event%s on it, with %zu block%s", past->events,
@@ -255,9 +258,10 @@ int command_why(struct arguments *arguments, struct error *error)
 		                    &no_history);
 	bool answered = !status || past.events;
 
+	past.is_unreadable = read && read != -ENOENT;
 	if (answered)
 		(json ? print_why_json : print_why_text)(reply.output, &past, source);
-	if (!status && read && read != -ENOENT)
+	if (!status && past.is_unreadable)
 		print_warning("%s", no_history.text);
 	sqlite3_close(db);
 	json_decref(past.latest);

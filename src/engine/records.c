@@ -117,6 +117,7 @@ struct verdict record_verdict(const struct record *record, enum verdict_type typ
 		.sample_count = record->sample_count,
 		.scan_id = record->scan_id,
 		.zone = record->zone,
+		.is_outward = record->outward,
 	};
 
 	memcpy(verdict.mac, record->mac, sizeof(verdict.mac));

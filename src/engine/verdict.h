@@ -70,6 +70,7 @@ struct verdict {
 	uint8_t zone;
 	uint8_t mac[MAC_BYTES];
 	bool is_network; /* the scan is spread over the addresses of source */
+	bool is_outward; /* its probes leave by the default route */
 	/*
 	 * Of a VERDICT_END: the targets that have answered since a minute before it began. Of
 	 * another verdict on a source: those whose port first answered, on any host, after it

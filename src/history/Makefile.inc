@@ -1,4 +1,5 @@
 libshell_a_SOURCES += \
+	src/history/coverage.c src/history/coverage.h \
 	src/history/database.c src/history/database.h \
 	src/history/query.c src/history/query.h \
 	src/history/retention.c src/history/retention.h \

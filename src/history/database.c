@@ -27,31 +27,30 @@ static const char schema[] =
 	"COMMIT;";
 
 /*
- * What the writer needs in order to choose the events that give way. A file of version 1 may lack
- * these tables, and the readers do without them.
+ * What the history covers, and what the writer needs in order to choose the events that give way. A
+ * file of version 1 may lack these tables, and the readers do without them.
  */
+/* clang-format off */
 static const char bookkeeping[] =
 	"BEGIN IMMEDIATE;"
-	"CREATE TABLE coverage (begins INTEGER, complete_since INTEGER, clock INTEGER);"
-	"INSERT INTO coverage VALUES (0, 0, (SELECT time FROM events ORDER BY id DESC LIMIT 1));"
+	"CREATE TABLE coverage (begins INTEGER, complete_since INTEGER, is_open INTEGER, clock INTEGER);"
+	"INSERT INTO coverage VALUES (0, 0, 0, (SELECT time FROM events ORDER BY id DESC LIMIT 1));"
+	"CREATE TABLE runs (since INTEGER, until INTEGER);"
 	"CREATE TABLE flood_events (id INTEGER PRIMARY KEY);"
 	"CREATE TABLE manual_blocks (id INTEGER PRIMARY KEY, source TEXT UNIQUE, until INTEGER);"
-	"REPLACE INTO manual_blocks SELECT id, source, " BLOCK_END(
-		"events") " FROM events"
-			  " WHERE " IS_MANUAL_BLOCK(
-				  "events") " ORDER BY id;"
-					    "DELETE FROM manual_blocks WHERE id IN (SELECT manual_blocks.id FROM events"
-					    " JOIN manual_blocks USING (source) WHERE event = 'unblock' AND events.id > manual_blocks.id);"
-					    "CREATE TRIGGER on_block AFTER INSERT ON events WHEN " IS_MANUAL_BLOCK(
-						    "new") " BEGIN"
-							   " REPLACE INTO manual_blocks VALUES (new.id, new.source, " BLOCK_END(
-								   "new") "); END;"
-									  "CREATE TRIGGER on_unblock AFTER INSERT ON events WHEN new.event = 'unblock' BEGIN"
-									  " DELETE FROM manual_blocks WHERE source = new.source; END;"
-									  "CREATE TRIGGER on_delete AFTER DELETE ON events BEGIN"
-									  " DELETE FROM flood_events WHERE id = old.id;"
-									  " DELETE FROM manual_blocks WHERE id = old.id; END;"
-									  "COMMIT;";
+	"REPLACE INTO manual_blocks SELECT id, source, " BLOCK_END("events") " FROM events"
+	" WHERE " IS_MANUAL_BLOCK("events") " ORDER BY id;"
+	"DELETE FROM manual_blocks WHERE id IN (SELECT manual_blocks.id FROM events"
+	" JOIN manual_blocks USING (source) WHERE event = 'unblock' AND events.id > manual_blocks.id);"
+	"CREATE TRIGGER on_block AFTER INSERT ON events WHEN " IS_MANUAL_BLOCK("new") " BEGIN"
+	" REPLACE INTO manual_blocks VALUES (new.id, new.source, " BLOCK_END("new") "); END;"
+	"CREATE TRIGGER on_unblock AFTER INSERT ON events WHEN new.event = 'unblock' BEGIN"
+	" DELETE FROM manual_blocks WHERE source = new.source; END;"
+	"CREATE TRIGGER on_delete AFTER DELETE ON events BEGIN"
+	" DELETE FROM flood_events WHERE id = old.id;"
+	" DELETE FROM manual_blocks WHERE id = old.id; END;"
+	"COMMIT;";
+/* clang-format on */
 
 /* A crash may lose the last events, and cannot damage the file. */
 static const char writing_settings[] =
@@ -107,16 +106,6 @@ int database_change(sqlite3 *db, const char *format, ...)
 
 	va_end(args);
 	return result == SQLITE_DONE ? sqlite3_changes(db) : -1;
-}
-
-struct coverage database_coverage(sqlite3 *db)
-{
-	int64_t first_ms = database_number(db, "SELECT min(time) FROM events");
-	int64_t begins_ms = database_number(db, "SELECT begins FROM coverage");
-	int64_t complete_ms = database_number(db, "SELECT complete_since FROM coverage");
-
-	begins_ms = MAX(begins_ms, MAX(first_ms, 0));
-	return (struct coverage){ begins_ms, MAX(begins_ms, complete_ms) };
 }
 
 bool database_empty_log(sqlite3 *db, int wait_ms)

@@ -20,13 +20,6 @@ int database_error(sqlite3 *db, struct error *error);
 int64_t database_number(sqlite3 *db, const char *format, ...) PRINTF_LIKE(2, 3); /* the first */
 int database_change(sqlite3 *db, const char *format, ...) PRINTF_LIKE(2, 3);     /* how many rows */
 
-struct coverage {
-	int64_t begins_ms;         /* before it there are manual blocks at most */
-	int64_t complete_since_ms; /* no later event has been lost or deleted */
-};
-
-struct coverage database_coverage(sqlite3 *db);
-
 /* Moves the write-ahead log into the file, as far as readers allow within @wait_ms. */
 bool database_empty_log(sqlite3 *db, int wait_ms);
 int64_t database_log_bytes(const char *path);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 
+#include "history/coverage.h"
 #include "log/sink.h"
 #include "sys/clock.h"
 
@@ -61,14 +62,6 @@ static bool execute(sqlite3 *db, const char *sql)
 	return !sqlite3_exec(db, sql, NULL, NULL, NULL);
 }
 
-bool retention_note_gap(sqlite3 *db, int64_t time_ms)
-{
-	return database_change(db,
-	                       "UPDATE coverage SET complete_since = %" PRId64
-	                       " WHERE complete_since <= %" PRId64,
-	                       time_ms + 1, time_ms) >= 0;
-}
-
 /*
  * Deletes the first events of @choice, a query for ids, and notes that in the coverage. An event
  * dated ahead is of no period that could be reported. Returns how many went, or -1.
@@ -88,7 +81,7 @@ static int delete_events(const struct retention *retention, sqlite3 *db, const c
 	                    : database_change(db, "DELETE FROM events WHERE id IN (%s LIMIT %d)",
 	                                      choice, most);
 
-	if (count < 0 || (count && !retention_note_gap(db, last_ms)))
+	if (count < 0 || (count && !coverage_note_loss(db, last_ms)))
 		return -1;
 	if (count && are_oldest &&
 	    database_change(db, "UPDATE coverage SET begins = max(begins, %" PRId64 ")",
@@ -140,7 +133,7 @@ int retention_make_room(struct retention *retention, sqlite3 *db)
 	if (page_bytes <= 0 || file_bytes < 0 || unused_bytes < 0)
 		return -1;
 	measure_disk(retention, file_bytes);
-	retention->span_ms = clock_wall_ns() / MILLISECOND_NS - database_coverage(db).begins_ms;
+	retention->span_ms = clock_wall_ns() / MILLISECOND_NS - coverage_read(db).begins_ms;
 
 	/* A disk that others fill stops the file's growth, and does not make it shrink. */
 	int64_t most_bytes = file_share(retention->max_bytes);

@@ -45,8 +45,5 @@ int retention_make_room(struct retention *retention, sqlite3 *db);
 /* Right after @event has been inserted. */
 bool retention_note_event(struct retention *retention, sqlite3 *db, const struct event *event);
 
-/* An event of that time is missing. */
-bool retention_note_gap(sqlite3 *db, int64_t time_ms);
-
 /* Deletes old events, for one turn. Returns 1 if more may have to go, or -1. */
 int retention_expire(struct retention *retention, sqlite3 *db);

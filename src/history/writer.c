@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "events/format.h"
+#include "history/coverage.h"
 #include "history/retention.h"
 #include "history/targets.h"
 #include "sys/clock.h"
@@ -34,7 +35,9 @@ struct history_writer {
 	struct retention retention;
 	struct stat file; /* that is open, or that was found damaged */
 	bool damaged, failing, log_is_held;
+	bool has_written;
 	uint64_t lost_on_record;
+	int64_t noted_ms; /* when this file was last told that the writer runs */
 	int64_t retry_ns, expire_ns;
 	int64_t empty_log_ns; /* NEVER_NS while the log is empty */
 	size_t batch_events;
@@ -96,7 +99,7 @@ static void miss(void *context)
 static void publish_state(struct history_writer *writer)
 {
 	const struct retention *retention = &writer->retention;
-	struct history_state state = { database_coverage(writer->db).complete_since_ms *
+	struct history_state state = { coverage_read(writer->db).complete_since_ms *
 		                       MILLISECOND_NS };
 	int64_t days_ahead = retention->date_ahead_ms / (DAY_NS / MILLISECOND_NS);
 
@@ -197,7 +200,7 @@ static bool open_file(struct history_writer *writer)
 
 	stat(writer->path, &writer->file);
 	writer->damaged = false;
-	writer->empty_log_ns = writer->expire_ns = 0;
+	writer->empty_log_ns = writer->expire_ns = writer->noted_ms = 0;
 	if (status)
 		give_up(writer, status, &error);
 	else if (sqlite3_prepare_v2(writer->db, insertion, -1, &writer->insertion, NULL))
@@ -234,16 +237,32 @@ static bool make_room(struct history_writer *writer)
 	return writer->db;
 }
 
+static bool note_coverage(struct history_writer *writer, bool goes_on)
+{
+	int64_t now_ms = clock_wall_ns() / MILLISECOND_NS;
+
+	/* The writer before this one has crashed, or could not write in the end. */
+	if (!writer->has_written && coverage_read(writer->db).is_open &&
+	    !coverage_note_loss(writer->db, now_ms))
+		return false;
+	if (writer->lost > writer->lost_on_record &&
+	    !coverage_note_loss(writer->db, writer->last_lost_ms))
+		return false;
+	if (goes_on && imaxabs(now_ms - writer->noted_ms) < MINUTE_NS / MILLISECOND_NS)
+		return true;
+	writer->noted_ms = now_ms;
+	return coverage_note_writer(writer->db, now_ms, goes_on);
+}
+
 static void commit(struct history_writer *writer)
 {
 	uint64_t lost = writer->lost;
 
-	if ((lost > writer->lost_on_record &&
-	     !retention_note_gap(writer->db, writer->last_lost_ms)) ||
-	    sqlite3_exec(writer->db, "COMMIT", NULL, NULL, NULL)) {
+	if (!note_coverage(writer, true) || sqlite3_exec(writer->db, "COMMIT", NULL, NULL, NULL)) {
 		fail(writer);
 		return;
 	}
+	writer->has_written = true;
 	writer->lost_on_record = lost;
 	writer->batch_events = 0;
 	publish_state(writer);
@@ -278,7 +297,8 @@ static void bind_text(sqlite3_stmt *statement, int parameter, const json_t *obje
 	                  NULL);
 }
 
-static bool insert(sqlite3_stmt *statement, const json_t *object, const char *line, int64_t wall_ns)
+static bool insert(sqlite3_stmt *statement, const struct event *event, const json_t *object,
+                   const char *line, int64_t wall_ns)
 {
 	const char *name = json_string_value(json_object_get(object, "source"));
 	const json_t *probes = json_object_get(object, "probes");
@@ -297,8 +317,11 @@ static bool insert(sqlite3_stmt *statement, const json_t *object, const char *li
 	bind_text(statement, 7, object, "tool");
 	sqlite3_bind_text(statement, 8, join_targets(json_object_get(object, "targets"), false), -1,
 	                  sqlite3_free);
-	sqlite3_bind_text(statement, 9, join_targets(json_object_get(object, "reached"), true), -1,
-	                  sqlite3_free);
+	/* What a scan of the internet has found is no service of this site. */
+	if (event->type == EVENT_SCAN_END && !event->scan.is_outward)
+		sqlite3_bind_text(statement, 9,
+		                  join_targets(json_object_get(object, "reached"), true), -1,
+		                  sqlite3_free);
 	if (json_object_get(object, "target"))
 		bind_text(statement, 9, object, "target");
 	sqlite3_bind_text(statement, 10, line, -1, NULL);
@@ -324,7 +347,7 @@ static void write_event(void *context, const struct event *event, int64_t wall_n
 	writer->batch_events++;
 	if (!line)
 		lose(writer, 1);
-	else if (!insert(writer->insertion, object, line, wall_ns) ||
+	else if (!insert(writer->insertion, event, object, line, wall_ns) ||
 	         !retention_note_event(&writer->retention, writer->db, event))
 		fail(writer);
 	else if ((writer->batch_bytes += (int64_t)strlen(line)) >
@@ -338,7 +361,7 @@ static void write_event(void *context, const struct event *event, int64_t wall_n
 static void expire(struct history_writer *writer)
 {
 	int more = make_room(writer) ? retention_expire(&writer->retention, writer->db) : 0;
-	int64_t gap_ns = MIN(MAX(writer->keep_s * SECOND_NS / 100, SECOND_NS), HOUR_NS);
+	int64_t gap_ns = MIN(MAX(writer->keep_s * SECOND_NS / 100, SECOND_NS), COVERAGE_BEAT_NS);
 
 	/* So that status soon tells that the date is right again. */
 	if (writer->retention.date_ahead_ms)
@@ -374,9 +397,11 @@ static void end(void *context)
 {
 	struct history_writer *writer = context;
 
-	/* SQLite would not do so for a file that has been moved. */
-	if (writer->db)
+	if (writer->db) {
+		note_coverage(writer, false);
+		/* SQLite would not do so for a file that has been moved. */
 		empty_log(writer);
+	}
 	close_file(writer);
 	free(writer);
 }

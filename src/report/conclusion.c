@@ -14,6 +14,8 @@ static const char urgent_advice[] =
 	"Then check its logs for misuse.";
 static const char ssh_advice[] =
 	"Let only your own addresses or a VPN reach it, or at least turn off logins by password.";
+static const char inside_advice[] =
+	"Find out what runs there, since malware spreads in this way. If it is meant to scan, add it to the setting allow.";
 static const char public_hint[] =
 	"If a service is meant for everyone, add its port to the setting public_ports.";
 
@@ -22,10 +24,15 @@ static long long total(const json_t *report, const char *key)
 	return field_number(json_object_get(report, "totals"), key);
 }
 
-static bool has_gaps(const json_t *report)
+static bool has_losses(const json_t *report)
 {
 	return strcmp(field_text(report, "complete_since"), field_text(report, "since")) > 0 &&
 	       !field_is(report, "complete_since", field_text(report, "begins"));
+}
+
+static size_t count_in(const json_t *report, const char *list)
+{
+	return json_array_size(json_object_get(report, list));
 }
 
 static bool is_stopped(const json_t *report)
@@ -61,7 +68,7 @@ static json_t *finding_on(const json_t *report, const json_t *port)
 		           words_count(others, "more address", "more addresses").text);
 	phrase_add(&place, ", run by ", field_text(first, "process"));
 	json_t *fact = json_sprintf(
-		"The %s%s at %s%s answered %s.",
+		"The %s%s at %s%s answered at least %s.",
 		field_is(port, "service", "unknown") ? "" : field_text(port, "service"),
 		field_is(port, "service", "unknown") ? "service" : " service", place.text,
 		*field_text(first, "process") ? "," : "",
@@ -70,6 +77,23 @@ static json_t *finding_on(const json_t *report, const json_t *port)
 			.text);
 
 	return json_pack("{so ss}", "fact", fact, "advice", is_urgent ? urgent_advice : ssh_advice);
+}
+
+static json_t *finding_on_inside(const json_t *inside)
+{
+	size_t count = json_array_size(inside), named = MIN(count, MOST_FINDINGS);
+	struct phrase names = { "" };
+
+	for (size_t i = 0; i < named; i++)
+		phrase_add(&names, ", ", json_string_value(json_array_get(inside, i)));
+	phrase_add(&names, " ", count > named ? "and others" : "");
+	return json_pack(
+		"{so ss}", "fact",
+		json_sprintf(
+			"Scans came from %s, as used inside a network: %s.",
+			words_count((long long)count, "private address", "private addresses").text,
+			names.text),
+		"advice", inside_advice);
 }
 
 static json_t *exposed_headline(const json_t *ports)
@@ -106,7 +130,11 @@ static json_t *verdict_on(const json_t *report)
 	} else if (field_is(report, "basis", "firewall_log")) {
 		headline =
 			"A firewall's log shows who was refused, and cannot show what scanners reached.";
-	} else if (has_gaps(report)) {
+	} else if (count_in(report, "inside")) {
+		level = "check";
+		headline =
+			"No scanner was seen to reach a private service, but scans came from inside.";
+	} else if (has_losses(report) || count_in(report, "gaps")) {
 		headline =
 			"No scanner is on record as reaching a private service, but the record has gaps.";
 	} else if (is_stopped(report)) {
@@ -151,7 +179,7 @@ static void note_defence(json_t *notes, const json_t *report)
 		add_note(notes, "Blocks would have shut out %s, but the mode is observe.",
 		         words_count(would_block, "address", "addresses").text);
 	if (!hidden && !blocked && !would_block && total(report, "sources"))
-		add_note(notes, "Nothing was hidden, and no scanner was blocked.");
+		add_note(notes, "No scanner was blocked.");
 }
 
 bool conclusion_compares(const json_t *report)
@@ -163,14 +191,16 @@ static void note_sources(json_t *notes, const json_t *report)
 {
 	long long sources = total(report, "sources"), networks = field_number(report, "networks");
 	long long before = field_number(json_object_get(report, "before"), "sources");
-	struct phrase labels = { "" };
+	long long scanners = field_number(report, "scanners");
+	struct phrase seen = { "" }, labels = { "" };
 
+	if (scanners)
+		seen = words_count(scanners, "scanner", "scanners");
+	if (sources > scanners)
+		phrase_add(&seen, " and ",
+		           words_count(sources - scanners, "suspect", "suspects").text);
 	if (sources)
-		add_note(
-			notes, "In all, %s seen, and %s made a full scan.",
-			words_count(sources, "scanner or suspect was", "scanners and suspects were")
-				.text,
-			words_number(field_number(report, "scanners")).text);
+		add_note(notes, "In all, %s %s seen.", seen.text, sources == 1 ? "was" : "were");
 	else if (!networks)
 		add_note(notes, "No scanner and no suspect was seen.");
 	if (before && conclusion_compares(report))
@@ -190,6 +220,21 @@ static void note_sources(json_t *notes, const json_t *report)
 		         words_count(networks, "network", "networks").text);
 }
 
+static void note_gaps(json_t *notes, const json_t *report)
+{
+	const json_t *longest = NULL;
+
+	FIELD_FOR_EACH(gap, report, "gaps")
+		if (field_number(gap, "seconds") >= field_number(longest, "seconds"))
+			longest = gap;
+	if (longest)
+		add_note(notes,
+		         "Nothing was recorded from %s to %s UTC, as when the daemon does not run.",
+		         words_minute(longest, "since").text, words_minute(longest, "until").text);
+	if (count_in(report, "gaps") > 1)
+		add_note(notes, "That is the longest of %zu such gaps.", count_in(report, "gaps"));
+}
+
 static void note_coverage(json_t *notes, const json_t *report)
 {
 	if (is_stopped(report))
@@ -200,10 +245,16 @@ static void note_coverage(json_t *notes, const json_t *report)
 			notes,
 			"The history begins on %s UTC, so the time from %s until then is not covered.",
 			words_minute(report, "begins").text, words_minute(report, "since").text);
-	if (has_gaps(report))
+	note_gaps(notes, report);
+	if (field_number(report, "degraded"))
+		add_note(notes,
+		         "The daemon was degraded %s and may have missed scans; '" PACKAGE
+		         " history --event degraded' says why.",
+		         words_count(field_number(report, "degraded"), "time", "times").text);
+	if (has_losses(report))
 		add_note(
 			notes,
-			"Some events from before %s UTC are missing, as after a flood or a full disk, so the figures are too low.",
+			"Some events from before %s UTC may be missing, as after a flood, a full disk or a crash, so the figures may be too low.",
 			words_minute(report, "complete_since").text);
 }
 
@@ -228,6 +279,9 @@ json_t *conclusion_of(const json_t *report)
 			json_array_append_new(findings, finding_on(report, port));
 	if (json_array_size(findings))
 		json_object_set_new(conclusion, "hint", json_string(public_hint));
+	if (count_in(report, "inside"))
+		json_array_append_new(findings,
+		                      finding_on_inside(json_object_get(report, "inside")));
 	add_paragraph(paragraphs, note_defence, report);
 	add_paragraph(paragraphs, note_sources, report);
 	add_paragraph(paragraphs, note_coverage, report);

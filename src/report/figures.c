@@ -157,8 +157,10 @@ static void count_services_tried(const struct counting *counting)
 	const struct target *first = row->targets, *end = first + row->target_count;
 
 	for (const struct target *other = first; other < end && row->type != EVENT_SUSPECT; other++)
-		if (other->port != first->port || other->protocol != first->protocol)
+		if (other->port != first->port || other->protocol != first->protocol) {
+			counting->source->scans_many_ports = true;
 			return;
+		}
 	for (const struct target *target = first; target < end; target++)
 		count_target(counting, TOPIC_SERVICE_TRIED, *target);
 }
@@ -192,6 +194,8 @@ static enum role role_of(const struct report_row *row)
 		return row->target_count ? ROLE_ANSWERED : 0;
 	case EVENT_BLOCK:
 		return ROLE_BLOCKED;
+	case EVENT_SPARED:
+		return ROLE_SPARED;
 	case EVENT_WOULD_BLOCK:
 		return ROLE_WOULD_BE_BLOCKED;
 	default:
@@ -221,6 +225,7 @@ void figures_add(struct figures *figures, const struct report_row *row)
 
 	totals->scans += row->type == EVENT_SCAN;
 	totals->blocks += row->type == EVENT_BLOCK;
+	totals->degradations += row->type == EVENT_DEGRADED;
 	totals->hidden += row->hidden;
 	totals->passed += row->passed;
 	if (!role || !row->source.length)
@@ -243,6 +248,39 @@ void figures_add(struct figures *figures, const struct report_row *row)
 		figures->short_of_memory |=
 			array_add(&figures->moments,
 		                  (struct moment_of_row){ row->time_ms, row->type }) != 0;
+}
+
+bool figures_is_spared(const struct figures *figures, struct prefix source)
+{
+	const struct source_counts *found = counts_find(&figures->sources, key_of(source, 0));
+
+	return found && (found->roles[PERIOD_NOW] | found->roles[PERIOD_BEFORE]) & ROLE_SPARED;
+}
+
+static void uncount_sample(struct figures *figures, const struct source_counts *source,
+                           uint32_t meeting)
+{
+	if (!meeting || !source || !source->scans_many_ports)
+		return;
+	struct thing *thing =
+		(struct thing *)figures->things.entries + (meeting - 1) / PERIOD_COUNT;
+
+	if (thing->topic == TOPIC_SERVICE_TRIED)
+		(source_is_network(source) ? thing->networks
+		                           : thing->sources)[(meeting - 1) % PERIOD_COUNT]--;
+}
+
+/* A scan of many ports makes a suspect first, for targets that turn out to be mere samples. */
+static void uncount_samples(struct figures *figures)
+{
+	COUNTS_FOR_EACH(struct source_counts, source, &figures->sources)
+		for (size_t i = 0; i < ARRAY_SIZE(source->first_meetings); i++)
+			uncount_sample(figures, source, source->first_meetings[i]);
+	COUNTS_FOR_EACH(struct count_key, pair, &figures->pairs)
+		uncount_sample(figures,
+		               counts_find(&figures->sources,
+		                           (struct count_key){ pair->address, 0, pair->length }),
+		               pair->detail);
 }
 
 /* The source of @length bits around @source, if that is wider and has probed. */
@@ -305,6 +343,7 @@ static void add_to_totals(struct totals *totals, const struct source_counts *sou
 
 void figures_finish(struct figures *figures)
 {
+	uncount_samples(figures);
 	merge_addresses(figures);
 	COUNTS_FOR_EACH(struct source_counts, source, &figures->sources) {
 		unsigned length =

@@ -33,6 +33,7 @@ enum role {
 	ROLE_ANSWERED = 1 << 2,
 	ROLE_BLOCKED = 1 << 3,
 	ROLE_WOULD_BE_BLOCKED = 1 << 4,
+	ROLE_SPARED = 1 << 5,
 };
 
 #define ROLES_THAT_PROBE (ROLE_SUSPECT | ROLE_SCANNER | ROLE_ANSWERED)
@@ -41,7 +42,8 @@ enum role {
 struct source_counts {
 	struct count_key key;
 	uint8_t roles[PERIOD_COUNT];
-	bool is_part;         /* of a wider source, which has its counts too */
+	bool is_part; /* of a wider source, which has its counts too */
+	bool scans_many_ports;
 	bool is_lower_bound;  /* the probes */
 	uint16_t tool, label; /* numbers of names, or 0 */
 	uint32_t scans, ends, suspicions, blocks;
@@ -71,7 +73,7 @@ struct thing {
 };
 
 struct totals {
-	uint64_t scans, blocks, hidden, passed; /* events and packets */
+	uint64_t scans, blocks, degradations, hidden, passed; /* events and packets */
 	uint64_t sources, suspects, scanners, networks, blocked, would_be_blocked; /* each once */
 };
 
@@ -92,6 +94,9 @@ int figures_init(struct figures *figures, int64_t since_ms, struct error *error)
 void figures_free(struct figures *figures);
 
 void figures_add(struct figures *figures, const struct report_row *row);
+
+/* Whether an EVENT_SPARED on @source has been added. */
+bool figures_is_spared(const struct figures *figures, struct prefix source);
 
 /* After the last row: adds addresses to their networks, and makes the totals. */
 void figures_finish(struct figures *figures);

@@ -28,6 +28,7 @@ static const char style[] =
 	".tiles b{font-size:26px;line-height:1.2}\n"
 	".chart{margin-top:8px}\n"
 	".chart td{padding:0 1px;vertical-align:bottom;border-bottom:1px solid #9aa5ae}\n"
+	".chart .gap{background:#e3e6e9;print-color-adjust:exact}\n"
 	".list{margin-top:26px;font-size:14px;overflow-wrap:anywhere;break-inside:avoid}\n"
 	".list th{padding-bottom:4px;text-align:left;vertical-align:bottom;font-weight:normal}\n"
 	".list td{padding:4px 0;border-top:1px solid #e8ecef}\n"
@@ -123,11 +124,15 @@ static void write_timeline(FILE *out, const json_t *report)
 	if (!most || json_array_size(steps) < 2)
 		return;
 	fprintf(out,
-	        "<h2>When they were noticed</h2>\n<small>Scans and new suspects. A bar is %s, and the highest is %s.</small>\n<table class='chart'><tr>\n",
-	        step_words(field_number(report, "step_seconds")).text, words_number(most).text);
+	        "<h2>When they were noticed</h2>\n<small>Scans and new suspects. A bar is %s, and the highest is %s.%s</small>\n<table class='chart'><tr>\n",
+	        step_words(field_number(report, "step_seconds")).text, words_number(most).text,
+	        json_array_size(json_object_get(report, "gaps"))
+	                ? " Grey marks a gap in the record."
+	                : "");
 	FIELD_FOR_EACH(step, report, "timeline")
 		fprintf(out,
-		        "<td title='%s: %lld'><div class='bar' style='height:%lldpx'></div></td>\n",
+		        "<td%s title='%s: %lld'><div class='bar' style='height:%lldpx'></div></td>\n",
+		        json_is_true(json_object_get(step, "has_gap")) ? " class='gap'" : "",
 		        words_minute(step, "time").text, named_in(step),
 		        scaled(named_in(step), most, CHART_HEIGHT));
 	fprintf(out,

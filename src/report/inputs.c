@@ -1,7 +1,9 @@
 #include "report/inputs.h"
 
+#include <errno.h>
 #include <stdio.h>
 
+#include "events/format.h"
 #include "history/targets.h"
 #include "log/sink.h"
 
@@ -65,6 +67,9 @@ static void add_stored_event(struct figures *figures, sqlite3_stmt *statement)
 		row.target_count++;
 	figures_add(figures, &row);
 
+	/* What a trusted source reaches exposes nothing, and only its scan's end lists it. */
+	if (row.type == EVENT_SCAN_END && figures_is_spared(figures, row.source))
+		reached = "";
 	row.type = EVENT_REACHED;
 	row.target_count = 1;
 	while (target_read(&reached, row.targets))
@@ -84,14 +89,20 @@ int report_read_history(sqlite3 *db, struct figures *figures, struct report_scop
 	if (sqlite3_exec(db, "BEGIN", NULL, NULL, NULL) ||
 	    sqlite3_prepare_v2(db, query, -1, &statement, NULL))
 		return database_error(db, error);
-	struct coverage coverage = database_coverage(db);
+	struct coverage coverage = coverage_read(db);
+	int64_t before_ms = 2 * scope->since_ms - scope->until_ms;
 
 	scope->basis = BASIS_HISTORY;
 	scope->begins_ms = MIN(coverage.begins_ms, scope->until_ms);
-	scope->complete_since_ms = MIN(coverage.complete_since_ms, scope->until_ms);
+	scope->complete_since_ms = scope->daemon_stopped && coverage.is_open
+	                                   ? scope->until_ms
+	                                   : MIN(coverage.complete_since_ms, scope->until_ms);
+	figures->short_of_memory |=
+		coverage_list_gaps(
+			db, (struct gap){ MAX(before_ms, scope->begins_ms), scope->until_ms },
+			&scope->gaps) != 0;
 	snprintf(scope->host, sizeof(scope->host), "%s", sink_host_name().text);
-	sqlite3_bind_int64(statement, 1,
-	                   MAX(2 * scope->since_ms - scope->until_ms, scope->begins_ms));
+	sqlite3_bind_int64(statement, 1, before_ms);
 	sqlite3_bind_int64(statement, 2, scope->until_ms);
 	while ((result = sqlite3_step(statement)) == SQLITE_ROW)
 		add_stored_event(figures, statement);
@@ -123,6 +134,16 @@ struct reading {
 	struct figures *figures;
 };
 
+static bool is_allowed(const struct allow_list *allow, struct prefix source)
+{
+	for (const struct prefix *each = allow->prefixes; each < allow->prefixes + allow->count;
+	     each++)
+		if (each->length <= source.length && prefix_overlaps(*each, source))
+			return true;
+	return false;
+}
+
+/* As in the daemon, neither a trusted source nor a scan of the internet exposes anything. */
 static void add_verdict(void *context, const struct verdict *verdict)
 {
 	const struct reading *reading = context;
@@ -135,13 +156,20 @@ static void add_verdict(void *context, const struct verdict *verdict)
 
 	row.label = labels_find(reading->files->labels, verdict->source);
 	memcpy(row.targets, verdict->samples, sizeof(row.targets));
-	figures_add(reading->figures, &row);
+	bool is_spared = is_allowed(&reading->files->config->block.allow, verdict->source);
 
-	row.type = EVENT_REACHED;
-	row.target_count = 1;
-	for (size_t i = 0; verdict->type == VERDICT_END && i < verdict->reached_count; i++) {
-		*row.targets = verdict->reached[i];
+	if (!is_spared || row.type != EVENT_REACHED)
 		figures_add(reading->figures, &row);
+	if (is_spared) {
+		row.type = EVENT_SPARED;
+		figures_add(reading->figures, &row);
+	} else if (verdict->type == VERDICT_END && !verdict->is_outward) {
+		row.type = EVENT_REACHED;
+		row.target_count = 1;
+		for (size_t i = 0; i < verdict->reached_count; i++) {
+			*row.targets = verdict->reached[i];
+			figures_add(reading->figures, &row);
+		}
 	}
 }
 
@@ -169,7 +197,13 @@ int report_read_files(const struct report_files *files, struct figures *figures,
 	scope->basis = summary.shows_answers ? BASIS_RECORDING : BASIS_FIREWALL_LOG;
 	scope->begins_ms = scope->complete_since_ms = summary.first_ns / MILLISECOND_NS;
 	scope->since_ms = MAX(scope->since_ms, scope->begins_ms);
-	scope->until_ms = MAX(scope->since_ms, summary.last_ns / MILLISECOND_NS);
+	scope->until_ms = summary.last_ns / MILLISECOND_NS;
 	name_files(files, scope);
+	/* A page on no packets would give an all-clear. */
+	if (!status && !summary.packets)
+		return error_set(error, -ENODATA, "there is no packet in %s", scope->host);
+	if (!status && scope->until_ms < scope->since_ms)
+		return error_set(error, -ENODATA, "the last packet in %s is of %s, before --since",
+		                 scope->host, time_text(summary.last_ns).text);
 	return status;
 }

@@ -18,6 +18,6 @@ struct report_files {
 	const struct labels *labels;
 };
 
-/* The period is the files' own, from scope->since_ms on. */
+/* The period is the files' own, from scope->since_ms on. Fails with -ENODATA if that is empty. */
 int report_read_files(const struct report_files *files, struct figures *figures,
                       struct report_scope *scope, struct error *error);

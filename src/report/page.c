@@ -17,16 +17,17 @@ static json_t *tiles_of(const json_t *report)
 {
 	const json_t *defence = json_object_get(report, "defence");
 	long long sources = field_number(json_object_get(report, "totals"), "sources");
+	long long scanners = field_number(report, "scanners");
 	json_t *tiles = json_array();
 
-	add_tile(tiles, sources, "scanner or suspect", "scanners and suspects");
-	add_tile(tiles, field_number(report, "scanners"), "made a full scan", "made a full scan");
+	add_tile(tiles, scanners, "scanner", "scanners");
+	add_tile(tiles, sources - scanners, "suspect", "suspects");
 	add_tile(tiles, field_number(report, "networks"), "scanning network", "scanning networks");
 	if (json_is_object(defence)) {
 		add_tile(tiles, field_number(defence, "hidden"), "attempt cloaked",
 		         "attempts cloaked");
-		add_tile(tiles, field_number(defence, "blocked"), "address blocked",
-		         "addresses blocked");
+		add_tile(tiles, field_number(defence, "blocked"), "scanner or suspect blocked",
+		         "scanners and suspects blocked");
 	}
 	return tiles;
 }
@@ -35,6 +36,11 @@ static json_t *row_of(const char *name, long long count, const char *remark)
 {
 	return json_pack("{ss ss sI ss}", "name", name, "count", words_number(count).text, "weight",
 	                 (json_int_t)count, "remark", remark);
+}
+
+static void mark_lower_bound(json_t *row)
+{
+	json_object_set_new(row, "count", json_sprintf("%s+", field_text(row, "count")));
 }
 
 static void add_table(json_t *tables, const char *title, const char *unit, json_t *rows)
@@ -70,6 +76,8 @@ static json_t *reached_rows(const json_t *report)
 		json_t *row = row_of(field_text(reached, "target"),
 		                     field_number(reached, "sources"), remark.text);
 
+		/* An answer long before its source was named is not counted. */
+		mark_lower_bound(row);
 		json_object_set_new(row, "level", json_string(is_public ? "" : "act"));
 		json_array_append_new(rows, row);
 	}
@@ -83,9 +91,9 @@ static struct phrase remark_on(const json_t *source)
 	if (json_object_get(source, "addresses")) {
 		phrase_add(&remark, "", "network");
 		if (field_number(source, "addresses"))
-			phrase_add(&remark, ", ",
-			           words_count(field_number(source, "addresses"), "address named",
-			                       "addresses named")
+			phrase_add(&remark, ", from at least ",
+			           words_count(field_number(source, "addresses"), "address",
+			                       "addresses")
 			                   .text);
 	} else if (!field_number(source, "scans")) {
 		phrase_add(&remark, "",
@@ -114,8 +122,7 @@ static json_t *source_rows(const json_t *report, bool blocked)
 
 		if (!blocked && json_is_true(json_object_get(source, "at_least")) &&
 		    !field_is(report, "basis", "fleet"))
-			json_object_set_new(row, "count",
-			                    json_sprintf("%s+", field_text(row, "count")));
+			mark_lower_bound(row);
 		json_array_append_new(rows, row);
 	}
 	return rows;
@@ -155,11 +162,13 @@ json_t *page_of(const json_t *report)
 		field_is(report, "basis", "recording") || field_is(report, "basis", "firewall_log");
 	json_t *title = json_sprintf("Port scans %s %s", is_of_files ? "in" : "against",
 	                             field_text(report, "host"));
-	json_t *period = json_sprintf("%s to %s UTC",
-	                              words_minute(report, begins_late ? "begins" : "since").text,
-	                              words_minute(report, "until").text);
+	struct phrase period = words_minute(report, begins_late ? "begins" : "since");
+	struct phrase until = words_minute(report, "until");
 
-	return json_pack("{so so so so so}", "title", title, "period", period, "conclusion",
+	phrase_add(&period, " to ", strcmp(period.text, until.text) ? until.text : "");
+	phrase_add(&period, " ", "UTC");
+
+	return json_pack("{so ss so so so}", "title", title, "period", period.text, "conclusion",
 	                 conclusion_of(report), "tiles", tiles_of(report), "tables",
 	                 tables_of(report));
 }

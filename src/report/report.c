@@ -6,6 +6,7 @@
 #include "events/format.h"
 #include "history/targets.h"
 #include "host/services.h"
+#include "policy/feeds.h"
 #include "report/conclusion.h"
 
 #define MOST_STEPS 60
@@ -115,6 +116,21 @@ static json_t *list_sources(const struct making *making)
 	return list;
 }
 
+/* Private addresses are those that no feed may block. */
+static json_t *list_inside_scanners(const struct making *making)
+{
+	json_t *list = json_array();
+
+	COUNTS_FOR_EACH(struct source_counts, source, &making->figures->sources) {
+		struct prefix prefix = { source->key.address, source->key.length };
+
+		if (source->roles[PERIOD_NOW] & ROLE_SCANNER && !feed_may_block(prefix) &&
+		    !figures_is_spared(making->figures, prefix))
+			json_array_append_new(list, json_string(prefix_text(prefix).text));
+	}
+	return list;
+}
+
 static bool is_private(const struct making *making, const struct thing *thing)
 {
 	return (thing->topic == TOPIC_TARGET_REACHED || thing->topic == TOPIC_SERVICE_REACHED) &&
@@ -220,6 +236,41 @@ static int64_t step_for(int64_t period_ms)
 	return step_ms;
 }
 
+static int64_t unrecorded_ms(const struct report_scope *scope, int64_t since_ms, int64_t until_ms)
+{
+	int64_t sum_ms = 0;
+
+	ARRAY_FOR_EACH(gap, &scope->gaps)
+		sum_ms += MAX(MIN(gap->until_ms, until_ms) - MAX(gap->since_ms, since_ms), 0);
+	return sum_ms;
+}
+
+static json_t *list_gaps(const struct report_scope *scope)
+{
+	json_t *list = json_array();
+
+	ARRAY_FOR_EACH(gap, &scope->gaps) {
+		int64_t since_ms = MAX(gap->since_ms, scope->since_ms);
+
+		if (since_ms < gap->until_ms)
+			json_array_append_new(
+				list, json_pack("{so so so}", "since", time_of(since_ms), "until",
+			                        time_of(gap->until_ms), "seconds",
+			                        count_of((gap->until_ms - since_ms) / 1000)));
+	}
+	return list;
+}
+
+/* Gaps of under a hundredth of a period hardly change a comparison. */
+static bool can_compare(const struct report_scope *scope)
+{
+	int64_t period_ms = scope->until_ms - scope->since_ms,
+		before_ms = scope->since_ms - period_ms;
+
+	return scope->complete_since_ms <= before_ms &&
+	       unrecorded_ms(scope, before_ms, scope->until_ms) <= period_ms / 100;
+}
+
 /* It leaves out the time before the first records, which would look like a quiet one. */
 static void add_timeline(const struct making *making, json_t *report)
 {
@@ -233,12 +284,18 @@ static void add_timeline(const struct making *making, json_t *report)
 
 	ARRAY_FOR_EACH(moment, &making->figures->moments)
 		counts[MIN(MAX(moment->time_ms - from_ms, 0) / step_ms, last)][moment->type]++;
-	for (int64_t step = 0; step <= last; step++)
-		json_array_append_new(list, json_pack("{sI sI sI so}",                         //
+	for (int64_t step = 0; step <= last; step++) {
+		int64_t time_ms = from_ms + step * step_ms;
+		bool has_gap = unrecorded_ms(scope, time_ms,
+		                             step < last ? time_ms + step_ms : scope->until_ms);
+
+		json_array_append_new(list, json_pack("{sI sI sI so sb}",                      //
 		                                      "scans", counts[step][EVENT_SCAN],       //
 		                                      "suspects", counts[step][EVENT_SUSPECT], //
 		                                      "blocks", counts[step][EVENT_BLOCK],     //
-		                                      "time", time_of(from_ms + step * step_ms)));
+		                                      "time", time_of(time_ms),                //
+		                                      "has_gap", has_gap));
+	}
 	json_object_set_new(report, "step_seconds", json_integer(step_ms / 1000));
 	json_object_set_new(report, "timeline", list);
 }
@@ -258,9 +315,7 @@ static void add_totals(const struct making *making, json_t *report)
 
 	if (scope->basis == BASIS_HISTORY) {
 		before = totals_of(&making->figures->totals[PERIOD_BEFORE]);
-		json_object_set_new(before, "complete",
-		                    json_boolean(scope->complete_since_ms <=
-		                                 2 * scope->since_ms - scope->until_ms));
+		json_object_set_new(before, "complete", json_boolean(can_compare(scope)));
 		defence = json_pack("{so so so so}",                   //
 		                    "hidden", count_of(now->hidden),   //
 		                    "passed", count_of(now->passed),   //
@@ -296,8 +351,11 @@ int report_make(struct figures *figures, const struct report_scope *scope,
 		"begins", time_of(scope->begins_ms),                                            //
 		"complete_since", time_of(scope->complete_since_ms));
 
+	json_object_set_new(made, "gaps", list_gaps(scope));
+	json_object_set_new(made, "degraded", count_of(figures->totals[PERIOD_NOW].degradations));
 	json_object_set_new(made, "daemon_stopped", json_boolean(scope->daemon_stopped));
 	add_totals(&making, made);
+	json_object_set_new(made, "inside", list_inside_scanners(&making));
 	json_object_set_new(made, "sources", list_sources(&making));
 	json_object_set_new(made, "services",
 	                    list_things(&making, TOPIC_SERVICE_TRIED, counted_row));

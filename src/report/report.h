@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/ports.h"
+#include "history/coverage.h"
 #include "report/figures.h"
 #include "report/owners.h"
 
@@ -18,6 +19,7 @@ struct report_scope {
 	char host[128];
 	int64_t since_ms, until_ms;
 	int64_t begins_ms, complete_since_ms; /* as in struct coverage */
+	struct gaps gaps;                     /* also of the period before; the caller frees them */
 	bool daemon_stopped;                  /* so the history may end early */
 };
 

@@ -78,8 +78,8 @@ def test_a_private_service_comes_first_and_a_public_one_is_no_finding(report):
                                (f"[{HOST6}]:22/tcp", 1)]
     headline, redis, advice, ssh = answer["conclusion"][:4]
     assert headline == "Scanners reached 2 private services: redis and ssh."
-    assert f"{HOST}:6379/tcp answered 1 scanner" in redis and "Close the port" in advice
-    assert "and 1 more address answered 5 scanners" in ssh
+    assert f"{HOST}:6379/tcp answered at least 1 scanner" in redis and "Close the port" in advice
+    assert "and 1 more address answered at least 5 scanners" in ssh
     assert answer["reached"][-1] == {"target": f"{HOST}:80/tcp", "public": True, "sources": 4,
                                      "before": 0}
 
@@ -100,7 +100,32 @@ def test_a_suspect_counts_once_in_a_week(report):
 def test_a_scan_has_all_of_its_probes_and_its_samples_rank_no_service(report):
     answer = report(paced(scan(SCANNER, range(1, 1001))))
     assert [(row["probes"], row["at_least"]) for row in answer["sources"]] == [(1000, False)]
-    assert {row["service"] for row in answer["services"]} <= {"1/tcp", "2/tcp", "3/tcp"}
+    assert not answer["services"]
+    assert answer["conclusion"][1:] == ["In all, 1 scanner was seen."]
+
+
+def test_a_trusted_scanner_exposes_nothing(report):
+    trace = paced(scan(SCANNER) + answered(SCANNER, 6379))
+    assert exposed(report(trace)) == [(f"{HOST}:6379/tcp", 1)]
+    assert not report(trace, "--set", "block.allow=203.0.113.0/24")["reached"]
+
+
+def test_a_scan_from_inside_is_a_finding_and_what_it_reaches_outside_is_none(report):
+    trace = paced(scan("10.0.0.7") + answered("10.0.0.7", 6379))
+    answer = report(trace, "--home", "10.0.0.0/24")
+    assert answer["inside"] == ["10.0.0.7"] and not answer["reached"]
+    assert "from inside" in answer["conclusion"][0] and "10.0.0.7" in answer["conclusion"][1]
+    assert not report(trace, "--set", "block.allow=10.0.0.7")["inside"]
+
+
+@pytest.mark.parametrize("trace, words, complaint", [
+    ([], [], "there is no packet in test.cap"),
+    (paced(scan(SCANNER)), ["--since", "24h"], "before --since"),
+], ids=["empty", "old"])
+def test_no_packets_give_no_all_clear(scanward, defaults, tmp_path, trace, words, complaint):
+    (tmp_path / "test.cap").write_bytes(pcap(trace))
+    result = scanward("report", "test.cap", *words, *defaults, status=1)
+    assert complaint in result.stderr and not result.stdout
 
 
 def test_a_scanning_network_is_one_row(report):
@@ -191,11 +216,9 @@ def test_a_real_servers_day(scanward, defaults):
                 event["time"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp())
     report = json.loads(scanward("report", path, "--json", "--top", "9999", *defaults).stdout)
 
-    # The engine's tables have random keys, so a second run may differ by a hair.
-    assert named_s.keys() <= failed.keys()
-    assert report["totals"]["sources"] == pytest.approx(len(named_s), rel=0.005)
-    assert report["networks"] == pytest.approx(len(networks), abs=1) and len(networks) >= 14
-    assert report["scanners"] == pytest.approx(len(replay.scanners - networks), abs=1)
+    assert named_s.keys() <= failed.keys() and len(networks) >= 14
+    assert (report["totals"]["sources"], report["scanners"], report["networks"]) == (
+        len(named_s), len(replay.scanners - networks), len(networks))
 
     assert report["conclusion"][0] == "Scanners reached 1 private service: ssh."
     assert [row["target"] for row in report["exposed"]] == [f"{server}:22/tcp"]
@@ -204,7 +227,7 @@ def test_a_real_servers_day(scanward, defaults):
     for target, count in reached.items():
         since_named = {source for source, at_s in answers[target]
                        if source in named_s and at_s >= named_s[source] - 60}
-        assert count == pytest.approx(len(since_named), abs=1)
+        assert count == len(since_named)
 
     rows = {row["source"]: row for row in report["sources"]}
     members = collections.defaultdict(list)
@@ -213,14 +236,23 @@ def test_a_real_servers_day(scanward, defaults):
     for source, row in rows.items():
         probes = [each for address in members.get(source, [source]) for each in failed[address]]
         assert row["probes"] <= len(probes)
-        assert row["at_least"] or row["probes"] >= 0.9 * len(set(probes)), row
+        assert row["at_least"] or row["probes"] == len(set(probes)), row
         if "/" in source:
             assert not rows.keys() & members[source]
-            assert row["addresses"] == pytest.approx(len(named_s.keys() & members[source]), abs=2)
+            assert row["addresses"] == len(named_s.keys() & members[source])
     busiest = max(failed, key=lambda source: len(set(failed[source])))
     assert (report["sources"][0]["source"], report["sources"][0]["probes"]) == (
         busiest, len(set(failed[busiest])))
 
     tried = collections.Counter(each for source in named_s for each in set(failed[source]))
     assert report["services"][0]["service"] == tried.most_common(1)[0][0]
-    assert all(row["sources"] <= tried[row["service"]] for row in report["services"][:20])
+    first_tries, of_many_ports = collections.defaultdict(set), set()
+    for event in replay.events("suspect") + replay.events("scan") + replay.events("scan_end"):
+        source, services = event["source"], {each.split(":")[-1] for each in event["targets"]}
+        if source not in networks:
+            assert all(service in failed[source] or "icmp" in service for service in services)
+            first_tries[source] |= services
+        if event["event"] != "suspect" and len(services) > 1:
+            of_many_ports.add(source)
+    assert {row["service"]: row["sources"] for row in report["services"]} == collections.Counter(
+        service for source in first_tries.keys() - of_many_ports for service in first_tries[source])

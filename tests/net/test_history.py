@@ -159,6 +159,7 @@ def test_a_damaged_database_stops_no_block_and_is_left_as_it_is(daemon, net, dam
     daemon.start().provoke(SCANNER)
     wait_for(lambda: words in trouble(daemon), "status to say so")
     wait_for(lambda: daemon.counter("history_lost") >= len(daemon.events()), "all to be counted")
+    assert "The history cannot be read" in daemon.command("why", SCANNER).stdout
     assert path.read_bytes() == damaged
     path.rename(path.with_name("aside"))
     wait_for(lambda: not trouble(daemon), "a new database")

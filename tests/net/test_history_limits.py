@@ -5,6 +5,7 @@ import json
 import select
 import sqlite3
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -201,6 +202,21 @@ def test_the_history_is_read_on_a_disk_that_takes_nothing(scanward, net, disk, e
     assert "ticket 4711" in scanward.command("history").stdout
     assert "ticket 4711" in scanward.command("why", BANNED).stdout
     assert SCANNER in scanward.command("report").stdout
+
+
+def test_a_loss_is_on_record_though_the_disk_was_full_to_the_end(scanward, net):
+    small_disk(net, "2m")
+    scanward.start()
+    recorded(scanward, "ready")
+    net.host.run("dd", "if=/dev/zero", f"of={DATABASE.parent}/filler", check=False)
+    wait_for(lambda: scanward.command("reload") and scanward.counter("history_lost"), "a loss")
+    lost_s = time.time()
+    scanward.stop()
+    assert seconds_of(report(scanward)["complete_since"]) > lost_s
+    net.host.run("rm", DATABASE.parent / "filler")
+    recorded(scanward.start(), "ready", 2)
+    assert seconds_of(report(scanward)["complete_since"]) > lost_s
+    assert "the record has gaps" in report(scanward)["conclusion"][0]
 
 
 def test_a_released_database_opens_whole(scanward, net):

@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from net.history import DAY_S, add_suspects, database, recorded, report, seconds_of
+from net.clock import FalseClock
+from net.history import DAY_S, add_suspects, database, history, recorded, report, seconds_of
 from net.marks import once, one_backend
-from net.network import CLOSED, HOST, SCANNER
+from net.network import BYSTANDER, CLOSED, HOST, INSIDE, SCANNER
 from net.offers import offer_feed
 from tools.captures import paced, pcap
 from tools.packets import syns
@@ -18,15 +19,16 @@ pytestmark = [once, one_backend]
 def test_a_trimmed_history_says_what_it_covers_and_shows_no_false_trend(daemon, net):
     daemon.stop()
     add_suspects(net, days=21, each_day=200)
-    assert "That is 0% " in " ".join(report(daemon)["conclusion"])
+    assert "0%" in daemon.command("report").stdout
     daemon.start("history.max_size=1500K")
     recorded(daemon, "ready", 2)
     daemon.stop()
 
+    assert "%" not in daemon.command("report").stdout
     week, month = report(daemon), report(daemon, "--since", "30d")
     days = (time.time() - seconds_of(week["complete_since"])) / DAY_S
     assert 7 < days < 14 and abs(month["totals"]["sources"] - 200 * days) < 2
-    assert not week["before"]["complete"] and "%" not in daemon.command("report").stdout
+    assert not week["before"]["complete"]
     begins = month["complete_since"][:16].replace("T", " ")
     assert f"The history begins on {begins}" in " ".join(month["conclusion"])
     assert f"{begins} to " in daemon.command("report", "--since", "30d", "--html").stdout
@@ -58,6 +60,74 @@ def test_a_stopped_daemon_gives_no_all_clear(daemon):
     daemon.stop()
     conclusion = " ".join(report(daemon)["conclusion"])
     assert "nothing to do" not in conclusion and "The daemon is not running" in conclusion
+
+
+def test_a_time_of_losses_is_named(daemon, net):
+    daemon.stop()
+    with database(net) as execute:
+        execute("UPDATE events SET event = 'degraded' WHERE event = 'ready'")
+    assert "degraded 1 time and may have missed scans" in " ".join(report(daemon)["conclusion"])
+
+
+def run_at(scanward, net, *ahead_s):
+    """One run of the daemon, with an event at each of those dates."""
+    clock = FalseClock(net.host)
+    clock.set(ahead_s[0])
+    scanward.start(under=clock.command)
+    for n, seconds in enumerate(ahead_s):
+        clock.set(seconds)
+        source = f"240.0.{abs(seconds) % 251}.{n}"
+        scanward.block(source)
+        wait_for(lambda: history(scanward, source), "the block")
+    scanward.stop()
+
+
+def test_a_time_without_the_daemon_is_no_quiet_time(scanward, net):
+    run_at(scanward, net, -3 * 3600)
+    run_at(scanward, net, *range(-3600, 0, 400))
+    scanward.start().provoke(SCANNER)
+    recorded(scanward, "scan")
+    answer = report(scanward)
+    (gap,) = answer["gaps"]
+    assert gap["seconds"] == pytest.approx(2 * 3600, abs=120)
+    assert "the record has gaps" in answer["conclusion"][0]
+    assert f"Nothing was recorded from {gap['since'][:16]}".replace("T", " ") in " ".join(
+        answer["conclusion"])
+    assert [answer["timeline"][n]["has_gap"] for n in (0, 6, -1)] == [True, True, False]
+    assert "<td class='gap'" in scanward.command("report", "--html").stdout
+
+    hour, half = report(scanward, "--since", "50m"), report(scanward, "--since", "25m")
+    assert not hour["gaps"] and "nothing to do" in hour["conclusion"][0]
+    assert not hour["before"]["complete"] and half["before"]["complete"]
+
+
+def test_a_date_that_was_behind_does_not_lengthen_the_history(scanward, net):
+    run_at(scanward, net, 0)
+    begins = report(scanward)["begins"]
+    run_at(scanward, net, -20 * DAY_S, 0)
+    answer = report(scanward, "--since", "30d")
+    assert answer["begins"] == answer["complete_since"] == begins and not answer["gaps"]
+
+
+def test_a_trusted_scanner_exposes_nothing(scanward, net):
+    listener = net.host.listen(8000)
+    scanward.start(f"block.allow={SCANNER}")
+    net.outside.send(syns(SCANNER, HOST, CLOSED))
+    scanward.expect("spared")
+    net.connect(SCANNER, listener)
+    scanward.stop()
+    assert scanward.events("scan_end")[0]["reached"] == [f"{HOST}:8000/tcp"]
+    assert not report(scanward)["reached"]
+
+
+def test_a_scan_of_the_internet_is_a_finding_and_exposes_nothing(daemon, net):
+    net.connect(INSIDE[0], net.outside.listen(6379), BYSTANDER)
+    net.inside.send(syns(INSIDE[0], BYSTANDER, CLOSED))
+    daemon.expect("scan")
+    daemon.stop()
+    assert daemon.events("scan_end")[0]["reached"] == [f"{BYSTANDER}:6379/tcp"]
+    answer = report(daemon)
+    assert answer["inside"] == [INSIDE[0]] and not answer["reached"]
 
 
 def test_a_blocked_scan_is_not_ranked_by_the_probes_before_its_block(daemon, net):
