@@ -93,8 +93,7 @@ const struct probe *flows_request(const struct flows *flows, const struct flow *
 	return flow->waiting || flows_key(flows, probe) == key ? probe : NULL;
 }
 
-/* NULL if @wait has ended. Or if its flow was overwritten, so that its answer may have been missed.
- */
+/* NULL if @wait has ended, or if its flow was overwritten and may have missed the answer. */
 static struct flow *flow_of(const struct flows *flows, const struct wait *wait)
 {
 	struct flow *flow = wait->ended ? NULL : flows_find(flows, flows_key(flows, &wait->probe));

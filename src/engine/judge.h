@@ -39,8 +39,7 @@ void judge_answer(struct judge *judge, const struct probe *request, unsigned use
 /* What shows that a target has answered after all. */
 enum proof {
 	PROOF_ANSWER,   /* its answer */
-	PROOF_GOING_ON, /* the client's next packet, which holds only for a stack's SYN of just now
-	                 */
+	PROOF_GOING_ON, /* the client's next packet, just after a stack's SYN */
 };
 
 /* Takes back the failure at @probe's target, and returns whether there was one. */

@@ -182,8 +182,7 @@ static void take_translated_reply(struct outcomes *outcomes, const struct probe 
 
 /* Requests that wait */
 
-/* Only for a way in that cannot see what the cloak drops, and only where that would be no failure.
- */
+/* Whether the cloak may drop @probe unseen, and that would be no failure at an open port. */
 static bool may_be_cloaked(struct outcomes *outcomes, const struct probe *probe)
 {
 	enum cloak_mode cloak = outcomes->shared->zones[probe->zone].cloak;
@@ -319,8 +318,7 @@ static bool has_room(struct outcomes *outcomes, const struct probe *probe)
 	       (!flows_are_full(&outcomes->flows) && judge_has_seen(outcomes->judge, probe));
 }
 
-/* A request's way. One that waits goes on in take_reply(), take_refusal() or
- * outcomes_fail_silent(). */
+/* A request's way. One that waits ends in take_reply(), take_refusal() or silence. */
 static void take_request(struct outcomes *outcomes, const struct probe *probe)
 {
 	bool filtered = probe->path == PATH_RECEIVED && outcomes->prefilter.spend;
@@ -404,7 +402,7 @@ static void observe(struct outcomes *outcomes, const struct probe *probe)
 	uint64_t *probes = &outcomes->shared->counters.of[COUNTER_probes];
 
 	/* Each packet of a batch gets a time of its own, which keeps their order. */
-	outcomes->shared->now_ns++;
+	shared_set_time(outcomes->shared, outcomes->shared->now_ns + 1);
 	switch ((enum probe_path)probe->path) {
 	case PATH_CLOSED:
 	case PATH_ROUTED:
@@ -464,8 +462,7 @@ void outcomes_observe(struct outcomes *outcomes, const struct probe *probes, siz
 
 /* Silence */
 
-/* A socket may have been too new to be known when the probe came. TCP's answers, but for the cloak.
- */
+/* A socket may have been too new to be known when the probe came. TCP's would answer. */
 static bool has_socket_after_all(const struct outcomes *outcomes, const struct wait *wait)
 {
 	return (wait->probe.kind != KIND_SYN || wait->cloaked) &&

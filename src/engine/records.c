@@ -243,7 +243,7 @@ static void end_scan(struct records *records, struct record *record)
 	}
 	sum_up(records, record);
 	record->stage = STAGE_COUNTING;
-	record->probes = record->sample_count = 0;
+	record->probes = 0;
 }
 
 void records_run_due(struct records *records, void (*decide)(void *context, struct record *record),

@@ -86,8 +86,7 @@ static inline void *table_find(const struct table *table, uint64_t hash)
 /* The entry that table_add() would overwrite, or NULL if there is room. */
 void *table_victim(const struct table *table, uint64_t hash);
 
-/* Waits for the set, and starts to fetch the head of the entry that has @hash, or would give way.
- */
+/* Reads the set, and starts to fetch the entry that has @hash, or would give way to it. */
 void table_prefetch_entry(const struct table *table, uint64_t hash, size_t head_bytes);
 
 /* For a @hash that has no entry. The caller fills the entry, which holds whatever it held. */

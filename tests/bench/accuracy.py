@@ -31,9 +31,10 @@ from tools.program import SLOW, wait_for
 
 DETECTORS = ("scanward", *peers.PEERS)
 
-# Two are about scanward's wording and exact thresholds; the third ends in real probes, as markers;
-# the fourth needs a firewall of its own.
+# Three are about scanward's wording and exact thresholds; the fourth ends in real probes, as
+# markers; the fifth needs a firewall of its own.
 LEFT_OUT = (test_scans.test_report_says_what_an_administrator_needs,
+            test_scans.test_why_shows_the_rows_of_the_evidence_table,
             test_scans.test_ten_syns_or_three_impossible_probes_suffice,
             test_quiet.test_download_sends_nothing_to_user_space,
             test_quiet.test_client_of_routed_hosts_that_the_site_leaves_untracked)

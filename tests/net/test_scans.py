@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
+from net.marks import once, one_backend
 from net.network import (CLOSED, GATEWAY, HOST, HOST6, INSIDE, INSIDE6, NEIGHBOUR6, SCANNER,
                          SCANNER6, WAN_MAC)
-from tools.packets import DESTINATION_OPTIONS, FRAGMENT, HOP_BY_HOP, syns, tcp, udp
+from tools.packets import DESTINATION_OPTIONS, FRAGMENT, HOP_BY_HOP, connects, syns, tcp, udp
 
 MANY = range(601, 701)
 HIGH = range(41001, 41101)
@@ -89,6 +90,18 @@ def test_ten_syns_or_three_impossible_probes_suffice(net, daemon):
     net.outside.send(tcp(three, HOST6, port, "FPU") for port in CLOSED[:3])
 
     assert daemon.findings() == {("scan", ten), ("block", ten), ("scan", three), ("block", three)}
+
+
+@once
+@one_backend
+def test_why_shows_the_rows_of_the_evidence_table(net, daemon):
+    net.connect(SCANNER, net.host.listen(22))
+    net.outside.send(syns(SCANNER, HOST, CLOSED[:2]) + connects(SCANNER, HOST, CLOSED[2:9]))
+    daemon.settle()
+    why = daemon.command("why", SCANNER).stdout
+    for line in ("2 crafted: reported at 10, blocked at 10", "1 answered", "80% of a scan",
+                 "7 ordinary: reported at 10, blocked at 30", "40% of a block"):
+        assert line in why
 
 
 def test_impossible_flags_count_on_open_ports(net, scanward):
