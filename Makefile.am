@@ -11,10 +11,9 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = autogen.sh tests/fuzz
 dist_man_MANS = doc/scanward.8 doc/scanward-relay.8 doc/scanward.conf.5
-dist_doc_DATA = NEWS README doc/architecture.md doc/backends.md doc/blocking.md doc/cloak.md \
-	doc/detection.md \
-	doc/operation.md doc/performance.md doc/detection.svg doc/report.png doc/shedding.md doc/floods.md doc/glossary.md \
-	doc/testing.md doc/fleet.md doc/reports.md doc/logs.md doc/recipes.md doc/relay.md
+dist_doc_DATA = NEWS README doc/architecture.md doc/backends.md doc/blocking.md doc/detection.md \
+	doc/detection.svg doc/fleet.md doc/floods.md doc/glossary.md doc/operation.md doc/performance.md \
+	doc/recipes.md doc/relay.md doc/report.png doc/reports.md doc/testing.md
 check_PROGRAMS =
 TESTS =
 
