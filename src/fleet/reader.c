@@ -6,7 +6,7 @@
 #include "fleet/server_config.h"
 #include "sys/clock.h"
 
-#define BATCH 512
+#define MAX_BATCH 512
 #define MAX_WAITING 8192
 #define CHECK_GAP_NS (15 * SECOND_NS)
 #define HELLO_GAP_NS HOUR_NS
@@ -53,7 +53,7 @@ static natsStatus take_fetched(struct fleet_reader *reader, natsMsg *reply)
 static natsStatus fetch(struct fleet_reader *reader, struct link *link, natsSubscription *replies,
                         size_t count)
 {
-	natsMsg *answers[BATCH] = { 0 }, *answer;
+	natsMsg *answers[MAX_BATCH] = { 0 }, *answer;
 	uint64_t first = reader->position + 1;
 	natsStatus result = NATS_OK;
 	char reply_to[64], request[64];
@@ -116,8 +116,12 @@ static int catch_up(struct fleet_reader *reader, struct link *link, natsSubscrip
 			reader->restore(reader->context, &state, reader->offset_ns);
 	reader->created_ns = state.created_ns;
 	reader->position = MAX(reader->position + 1, state.first) - 1;
-	while (reader->position < state.last && !result)
-		result = fetch(reader, link, replies, MIN(state.last - reader->position, BATCH));
+	while (reader->position < state.last && !result) {
+		result = fetch(reader, link, replies,
+		               MIN(state.last - reader->position, reader->batch));
+		/* A server drops all requests when too many wait, as when many members start. */
+		reader->batch = result ? reader->batch / 4 + 1 : MIN(reader->batch + 1, MAX_BATCH);
+	}
 	if (result)
 		return link_result(result, "catching up", error);
 	reader->caught_up(reader->context);
@@ -178,6 +182,7 @@ int fleet_reader_follow(struct fleet_reader *reader, struct link *link, struct e
 	int status = link_result(result, "subscribing", error);
 
 	reader->hello_ns = 0;
+	reader->batch = reader->batch ? reader->batch : MAX_BATCH;
 	while (!status && !(status = catch_up(reader, link, replies, error)))
 		status = read_live(reader, live, error);
 	natsSubscription_Destroy(live);

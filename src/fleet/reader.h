@@ -18,6 +18,7 @@ struct fleet_reader {
 
 	uint64_t position;  /* the last message taken */
 	uint64_t saved;     /* the position at the last save */
+	uint64_t batch;     /* how many messages to ask for at once */
 	int64_t created_ns; /* of the stream that this counts in */
 	int64_t offset_ns;  /* from the server's clock to our steady one */
 	int64_t hello_ns;   /* when the next is due */

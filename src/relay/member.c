@@ -207,10 +207,12 @@ static void *publish(void *unused)
 	};
 	struct message message;
 	struct error error;
+	int64_t failing_ns = 0;
 	uint64_t number;
 
 	for (;;) {
 		struct unsent *unsent = await_unsent(&message, &number);
+		int64_t began_ns = clock_steady_ns();
 
 		pthread_mutex_lock(&member.link_lock);
 		int status = member.link.jetstream ? link_publish(&member.link, &message, &error)
@@ -218,9 +220,14 @@ static void *publish(void *unused)
 
 		pthread_mutex_unlock(&member.link_lock);
 		if (status && status != -EDQUOT) {
+			/* A server whose disk is full still answers the reader. */
+			if (status == -EIO && failing_ns >= NO_STREAM_PATIENCE_NS)
+				relay_set_trouble(member.relay, refusals[message.kind], &error);
 			pause_for(RETRY_NS);
+			failing_ns += clock_steady_ns() - began_ns;
 			continue;
 		}
+		failing_ns = 0;
 		error_set(&error, 0, "it takes only %d a day from one member", FLEET_QUOTA);
 		relay_set_trouble(member.relay, refusals[message.kind], status ? &error : NULL);
 		pthread_mutex_lock(&member.relay->lock);

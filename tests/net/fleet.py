@@ -5,6 +5,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import socket
 import ssl
@@ -175,6 +176,11 @@ class Client:
 
 def sighting(source, **fields):
     return {"version": 1, "source": source, "age_ms": 0, **fields}
+
+
+def server_version():
+    said = subprocess.run(["nats-server", "--version"], capture_output=True, text=True).stdout
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", said).groups()))
 
 
 def has_fleet():

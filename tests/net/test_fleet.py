@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from net.fleet import FOLDER, PORT, Fleet, has_fleet, sighting
+from net.fleet import FOLDER, PORT, Fleet, has_fleet, server_version, sighting
 from net.marks import heavy, long, one_backend
 from net.network import CLOSED, HOST, INSIDE, PUBLIC_PORTS, SCANNER, SCANNER6
 from tools.packets import syns, tcp
@@ -17,6 +17,7 @@ from tools.program import PATIENCE_S, SOURCE_DIR, installed_paths, wait_for
 pytestmark = [one_backend, pytest.mark.skipif(not has_fleet(), reason="needs libnats and a server")]
 
 OTHER, QUOTA, HOUR_MS = "198.51.100.9", 20000, 3600_000
+NO_STREAM_PATIENCE_S = 20
 
 
 @pytest.fixture
@@ -339,6 +340,46 @@ def test_a_member_over_its_quota_says_so(fleet):
     member.relay.expect_trouble("the fleet refuses scans")
 
 
+@long
+def test_a_server_that_answers_but_stores_nothing_shows(backend):
+    """As a newer one does when its disk is full."""
+    with contextlib.closing(Fleet(backend)) as fleet:
+        fleet.admin("add", "c")
+        accounts = fleet.node.path(f"{FOLDER}/accounts.conf")
+        whole = accounts.read_text()
+        accounts.write_text(re.sub(r".*fleet\.scan\..*", "", whole))
+        fleet.start_server()
+        member = fleet.member("c")
+        member.provoke(SCANNER)
+        wait_for(lambda: member.relay.troubles("the fleet refuses scans"), "the trouble",
+                 NO_STREAM_PATIENCE_S + PATIENCE_S)
+
+        fleet.kill_server()
+        accounts.write_text(whole)
+        fleet.start_server()
+        member.await_scans(c=1)
+        member.relay.expect_no_trouble()
+
+
+@long
+def test_a_server_that_drops_requests_is_asked_for_less_at_once(backend):
+    if server_version() < (2, 12):
+        pytest.skip("needs nats-server 2.12")
+    with contextlib.closing(Fleet(backend)) as fleet:
+        settings = fleet.node.path(f"{FOLDER}/nats-server.conf")
+        settings.write_text(settings.read_text().replace("jetstream {",
+                                                         "jetstream { request_queue_limit: 40"))
+        fleet.start_server()
+        member = fleet.member("c")
+        member.relay.stop()
+        peer = fleet.client("p").await_accepted()
+        for n in range(600):
+            assert "seq" in peer.report(f"198.18.{n >> 8}.{n & 255}")
+        member.relay.start()
+        member.await_connected()
+        member.await_scans(p=600)
+
+
 STREAM = {"name": "scanward", "subjects": ["fleet.*.*.*"], "max_age": 24 * HOUR_MS * 10 ** 6,
           "republish": {"src": "fleet.>", "dest": "live.>"}, "max_msg_size": 512,
           "max_msgs_per_subject": QUOTA, "discard": "new", "discard_new_per_subject": True}
@@ -347,8 +388,11 @@ STREAM = {"name": "scanward", "subjects": ["fleet.*.*.*"], "max_age": 24 * HOUR_
 @pytest.mark.parametrize("change", [
     {}, {"allow_rollup_hdrs": True}, {"max_msgs_per_subject": 10 ** 9}, {"max_msg_size": 1},
     {"storage": "memory"}, {"deny_delete": True},
-    {"republish": {"src": "fleet.hello.>", "dest": "live.>"}}], ids=str)
+    {"republish": {"src": "fleet.hello.>", "dest": "live.>"}},
+    {"subject_transform": {"src": "fleet.*.*.*", "dest": "fleet.scan.$1.$3"}}], ids=str)
 def test_a_stream_that_a_first_member_made_unsafe_is_refused(backend, change):
+    if "subject_transform" in change and server_version() < (2, 10):
+        pytest.skip("needs nats-server 2.10")
     with contextlib.closing(Fleet(backend)) as fleet:
         rogue = fleet.client("p")
         fleet.admin("add", "c")
