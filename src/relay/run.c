@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/wait.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -169,7 +170,10 @@ int relay_test_notifications(struct settings_source *source, struct error *error
 
 	if (status || (status = give_up_root(error)))
 		return status;
-	return ways_test(&relay.config.notify, error);
+	status = ways_test(&relay.config.notify, error);
+	/* A command may have left the delivery to a child, which our end would kill. */
+	wait(NULL);
+	return status;
 }
 
 int relay_run(struct settings_source *source, struct error *error)

@@ -160,6 +160,14 @@ def test_a_command_may_leave_the_delivery_to_a_child(scanward, relay, net):
     wait_for(lambda: dropped(net, "late"), "the child")
 
 
+def test_notify_test_waits_for_such_a_child(scanward, net):
+    net.host.run("install", "-d", "-m", "777", "/run/drop")
+    setting, _ = script(net, "(sleep 0.5; echo done >/run/drop/late) &")
+    scanward.configure(f"[notify]\n{setting}\n")
+    assert scanward.command("notify", "--test").stdout == "command: sent\n"
+    assert dropped(net, "late")
+
+
 def test_a_reason_stays_text_in_chat_and_mail(scanward, relay, web, smtp):
     start(scanward, relay, f"events = block\nwebhook = {web.url}\nmail = root, admin@example.org")
     scanward.command("block", SCANNER, "--reason",
