@@ -20,11 +20,15 @@
 /* Lists by service or region name an address many times. */
 #define MAX_REPEATS 4
 
+/* Nobody lists the two ends of so large a network as two hosts. */
+#define PLAIN_RANGE_BITS 8
+
 struct reading {
 	struct prefix_set *prefixes;
 	size_t max_count;
 	size_t line, entries, faults;
 	size_t announced; /* how many entries it says that it has */
+	bool has_ranges;
 	struct error first_fault;
 };
 
@@ -91,7 +95,7 @@ static bool read_padded(const char *word, struct addr *addr)
 	return addr_parse(plain, addr);
 }
 
-/* Two addresses before further columns are a range only if they are the ends of one prefix. */
+/* Two addresses are a range only if they are the ends of one prefix. */
 static bool read_range(const char *first_word, const char *last_word, struct prefix *range)
 {
 	struct addr first, last;
@@ -129,11 +133,21 @@ static int read_line(struct reading *reading, char *line, struct error *error)
 	take_word(take_word(take_word(line, first), second), third);
 	bool is_heading = !reading->entries && !strpbrk(line, ".:");
 	bool is_spaced_range = !strcmp(second, "-") && looks_like_address(third);
+	bool is_pair = looks_like_address(second) && !looks_like_address(third);
 
 	if (!*first || is_heading)
 		return 0;
-	if (*third && !looks_like_address(third) && read_range(first, second, &range))
+	/* Further columns may be empty, or pass for a comment, as "#N/A" does. */
+	if (is_pair && read_range(first, second, &range) &&
+	    (*third || reading->has_ranges || range.length <= ADDR_BITS - PLAIN_RANGE_BITS)) {
+		reading->has_ranges = true;
 		return add(reading, range, error);
+	}
+	if (is_pair && reading->has_ranges) {
+		error_set(error, 0, "'%s' and '%s' are not the ends of one prefix", first, second);
+		note_fault(reading, error);
+		return 0;
+	}
 	if (looks_like_address(second) || is_spaced_range || *second == '/' ||
 	    first[strlen(first) - 1] == '/')
 		return read_address_list(reading, line, error);
@@ -167,8 +181,12 @@ static bool ends_within_prefix(const char *line)
 	while (last > line && !strchr(SEPARATORS, last[-1]))
 		last--;
 	snprintf(address, sizeof(address), "%.*s", (int)strcspn(last, "/"), last);
-	return addr_parse(address, &addr) && !prefix_parse(last, &prefix, &ignored) &&
-	       !addr_equal(addr, prefix.addr);
+	if (!addr_parse(address, &addr) || prefix_parse(last, &prefix, &ignored))
+		return false;
+	int offset_bits = addr_is_v4(addr) ? ADDR_V4_OFFSET_BITS : 0;
+	bool may_lack_digit = 10 * (prefix.length - offset_bits) <= ADDR_BITS - offset_bits;
+
+	return may_lack_digit && !addr_equal(addr, prefix.addr);
 }
 
 static int read_lines(struct reading *reading, char *text, struct error *error)

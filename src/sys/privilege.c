@@ -19,6 +19,7 @@
 
 /* Neither the distributions nor systemd give the numbers from here up to "nobody" to any user. */
 #define FIRST_SPARE_ID 65520
+#define SPARE_ID_COUNT 128
 #define OVERFLOW_ID 65534
 #define NO_16_BIT_ID 65535
 
@@ -72,8 +73,10 @@ static struct identity find_user(const char *name, uid_t spare_id)
 
 	if (find_account(name, &identity))
 		return identity;
-	while (spare_id == OVERFLOW_ID || spare_id == NO_16_BIT_ID || has_account(spare_id))
-		spare_id += 2;
+	for (uid_t id = spare_id; id < FIRST_SPARE_ID + SPARE_ID_COUNT; id += 2)
+		if (id != OVERFLOW_ID && id != NO_16_BIT_ID && !has_account(id))
+			return (struct identity){ id, id };
+	/* A name service such as nss-unknown makes up an account for every number. */
 	return (struct identity){ spare_id, spare_id };
 }
 

@@ -102,6 +102,12 @@ def test_without_its_users_it_trusts_no_user_that_others_have(net, scanward, rel
 
 
 @pytest.mark.backends("nflog")
+def test_it_starts_where_every_number_seems_to_have_an_account(net, scanward):
+    set_users(net, *((f"uid-{uid}", uid) for uid in range(SPARE_ID, SPARE_ID + 1000)))
+    assert threads(scanward.start())[0]["Uid"][0] == str(SPARE_ID)
+
+
+@pytest.mark.backends("nflog")
 def test_its_files_follow_it_to_another_user(net, scanward):
     set_users(net)
     scanward.start().provoke(SCANNER)
