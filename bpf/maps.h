@@ -21,7 +21,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 3 << 17);
+	__uint(max_entries, 7 << 16);
 	__type(key, struct copy_key);
 	__type(value, int64_t);
 } elements SEC(".maps");

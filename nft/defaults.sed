@@ -14,6 +14,9 @@ s/${share4}/0.0.0.0/g
 s/${mask6}/::/g
 s/${share6}/::/g
 
+# With the XDP back end, " queue-threshold 1".
+s/${at_once_with_xdp}//g
+
 # SYNs a second to one port, a quarter of that, and the TCP options that synproxy offers.
 s/${syn_rate}/1000/g
 s/${busy_syn_rate}/250/g

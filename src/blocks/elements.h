@@ -25,6 +25,8 @@ enum set_key_flags {
 	X(feed6, KEY_V6 | KEY_RANGE)                \
 	X(known4, KEY_V4 | KEY_PROTOCOL | KEY_PORT) \
 	X(known6, KEY_V6 | KEY_PROTOCOL | KEY_PORT) \
+	X(closed_tcp4, KEY_V4 | KEY_PORT)           \
+	X(closed_tcp6, KEY_V6 | KEY_PORT)           \
 	X(used_tcp4, KEY_V4 | KEY_PORT)             \
 	X(used_tcp6, KEY_V6 | KEY_PORT)             \
 	X(used_udp4, KEY_V4 | KEY_PORT)             \

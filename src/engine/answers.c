@@ -41,6 +41,7 @@ static struct answer_list *enter(struct answers *answers, struct prefix source, 
 	list->outward = outward;
 	list->watched = false;
 	list->count = 0;
+	list->began_ns = 0;
 	return list;
 }
 

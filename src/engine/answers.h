@@ -35,6 +35,7 @@ struct answer_list {
 	bool outward; /* what a client reaches on the internet does not speak for it inside */
 	bool watched; /* the source has failures too */
 	uint32_t count;
+	int64_t began_ns; /* of its scan, if it had this list when it was named; or 0 */
 	struct answer each[MOST_ANSWERS];
 };
 

@@ -195,7 +195,7 @@ static void report(struct judge *judge, struct record *record, const struct prob
 	record->named = accusation.named;
 	records_emit(&judge->sources, record, type, accusation.blockable);
 	if (!record->outward)
-		suspects_note_scanner(&judge->suspects, probe, record->named);
+		suspects_note_scanner(&judge->suspects, probe, record->named, record->first_ns);
 }
 
 /* Gives the verdict, if any, that the evidence calls for after a new @failure. */

@@ -80,10 +80,18 @@ static bool names(const struct suspect *entry, const struct probe *probe)
 	return entry && entry->named_s && prefix_has(suspect_source(entry), probe->source);
 }
 
+static const struct suspect *find_named(const struct suspects *suspects, const struct probe *probe)
+{
+	const struct suspect *entry = find(suspects, probe, AS_SUSPECT);
+
+	if (!names(entry, probe))
+		entry = find(suspects, probe, AS_SCANNER);
+	return names(entry, probe) ? entry : NULL;
+}
+
 bool suspects_has(const struct suspects *suspects, const struct probe *probe)
 {
-	return names(find(suspects, probe, AS_SUSPECT), probe) ||
-	       names(find(suspects, probe, AS_SCANNER), probe);
+	return find_named(suspects, probe);
 }
 
 static struct verdict verdict_on(const struct probe *probe, enum verdict_type type, int64_t time_ns)
@@ -111,12 +119,16 @@ static bool is_untold(const struct suspects *suspects, const struct answer *answ
 	       (!answer->told_s || suspects->shared->now_s - answer->told_s >= DAY_S);
 }
 
-static void tell_answer(struct suspects *suspects, const struct probe *probe, struct answer *answer)
+static void tell_answer(struct suspects *suspects, const struct suspect *entry,
+                        const struct probe *probe, struct answer *answer)
 {
+	const struct answer_list *list = answers_of(suspects->answers, probe_source(probe), false);
 	const struct shared *shared = suspects->shared;
 	struct verdict verdict = verdict_on(probe, VERDICT_ANSWERED, shared->now_ns);
 
+	verdict.began_ns = list->began_ns ? list->began_ns : entry->named_s * SECOND_NS;
 	verdict.samples[0] = answer_target(answer);
+	answers_list_new(list, &verdict);
 	answer->told_s = shared->now_s;
 	shared->emit(shared->context, &verdict);
 }
@@ -124,13 +136,17 @@ static void tell_answer(struct suspects *suspects, const struct probe *probe, st
 void suspects_note_answer(struct suspects *suspects, const struct probe *request,
                           struct answer *answer)
 {
-	if (!request->outward && is_untold(suspects, answer) && suspects_has(suspects, request))
-		tell_answer(suspects, request, answer);
+	const struct suspect *entry = !request->outward && is_untold(suspects, answer)
+	                                      ? find_named(suspects, request)
+	                                      : NULL;
+
+	if (entry)
+		tell_answer(suspects, entry, request, answer);
 }
 
 /* @entry, for @probe, has just been named. */
 static void tell_earlier_answers(struct suspects *suspects, const struct suspect *entry,
-                                 const struct probe *probe)
+                                 const struct probe *probe, int64_t began_ns)
 {
 	const struct shared *shared = suspects->shared;
 	struct answer_list *list = answers_of(suspects->answers, probe_source(probe), false);
@@ -139,21 +155,22 @@ static void tell_earlier_answers(struct suspects *suspects, const struct suspect
 	if (!list)
 		return;
 	answers_watch(suspects->answers, list);
+	list->began_ns = began_ns;
 	for (struct answer *answer = list->each; answer < list->each + list->count; answer++)
 		if (is_untold(suspects, answer) &&
 		    shared->now_s - answer->time_s <= REACHED_BEFORE_S &&
 		    (answer->sender == sender || entry->named_length < ADDR_BITS))
-			tell_answer(suspects, probe, answer);
+			tell_answer(suspects, entry, probe, answer);
 }
 
 void suspects_note_scanner(struct suspects *suspects, const struct probe *probe,
-                           struct prefix named)
+                           struct prefix named, int64_t began_ns)
 {
 	struct suspect *entry = enter(suspects, probe, AS_SCANNER);
 
 	entry->named_s = entry->last_s;
 	entry->named_length = named.length;
-	tell_earlier_answers(suspects, entry, probe);
+	tell_earlier_answers(suspects, entry, probe, began_ns);
 }
 
 static void emit(struct suspects *suspects, enum verdict_type type, const struct suspect *suspect,
@@ -182,7 +199,8 @@ static void name(struct suspects *suspects, struct suspect *suspect, const struc
 	suspect->named_s = suspects->shared->now_s;
 	suspects->shared->counters.of[COUNTER_suspects]++;
 	emit(suspects, VERDICT_SUSPECT, suspect, probe, record, time_ns);
-	tell_earlier_answers(suspects, suspect, probe);
+	tell_earlier_answers(suspects, suspect, probe,
+	                     record ? MIN(record->first_ns, time_ns) : time_ns);
 }
 
 static void remind(struct suspects *suspects, struct suspect *suspect,

@@ -37,7 +37,7 @@ void suspects_retract(struct suspects *suspects, const struct probe *probe);
 
 /* @named, which has @probe's source, has had a verdict for a scan. */
 void suspects_note_scanner(struct suspects *suspects, const struct probe *probe,
-                           struct prefix named);
+                           struct prefix named, int64_t began_ns);
 
 /* Whether @probe's source is a suspect or a scanner. */
 bool suspects_has(const struct suspects *suspects, const struct probe *probe);

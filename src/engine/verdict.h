@@ -32,7 +32,7 @@ enum verdict_type {
 	/*
 	 * A scanner or suspect has got an answer from samples[0], now or within the minute before
 	 * it was named. Once a day for a source and a target. It has no reason, and is never
-	 * blockable.
+	 * blockable. began_ns is the scan's, or else the second in which it was named.
 	 */
 	VERDICT_ANSWERED,
 };

@@ -168,6 +168,8 @@ static void write_placeholder(FILE *out, const char *name, const struct ruleset_
 		fprintf(out, SHARE_V6_FORMAT, plan->workers - 1);
 	else if (!strcmp(name, "share6"))
 		fprintf(out, SHARE_V6_FORMAT, turn);
+	else if (!strcmp(name, "at_once_with_xdp"))
+		fputs(plan->parts & RULES_XDP ? " queue-threshold 1" : "", out);
 	else if (!strcmp(name, "syn_rate"))
 		fprintf(out, "%u", config->synguard.rate);
 	else if (!strcmp(name, "busy_syn_rate"))

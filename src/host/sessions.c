@@ -132,7 +132,8 @@ static int compare_clients(const void *a, const void *b)
 	const struct session *left = a, *right = b;
 	int order = addr_compare(left->client, right->client);
 
-	return order ? order : left->client_port - right->client_port;
+	order = order ? order : left->client_port - right->client_port;
+	return order ? order : left->server_port - right->server_port;
 }
 
 /* The kernel lists a family's listeners before its connections. */
@@ -146,15 +147,21 @@ static int take_socket(const struct nlmsghdr *message, void *context)
 		.protocol = IPPROTO_TCP,
 		.client_port = be16toh(socket->id.idiag_dport),
 		.port = be16toh(socket->id.idiag_sport),
+		.server_port = be16toh(socket->id.idiag_sport),
 	};
 
-	if (socket->idiag_state == TCP_LISTEN)
+	if (socket->idiag_state == TCP_LISTEN) {
 		ports_add(&sessions->listening, session.port);
-	else if (ports_has(&sessions->listening, session.port) &&
-	         sessions->visitor->wanted(sessions->visitor->context, session.client) &&
-	         !bsearch(&session, sessions->tracked, sessions->tracked_count, sizeof(session),
-	                  compare_clients))
+	} else if (ports_has(&sessions->listening, session.port) &&
+	           sessions->visitor->wanted(sessions->visitor->context, session.client)) {
+		const struct session *tracked =
+			bsearch(&session, sessions->tracked, sessions->tracked_count,
+		                sizeof(session), compare_clients);
+
+		session = tracked ? *tracked : session;
+		session.has_socket = true;
 		sessions->visitor->visit(sessions->visitor->context, &session);
+	}
 	return MNL_CB_OK;
 }
 

@@ -10,6 +10,7 @@ struct session {
 	uint16_t port; /* as the client dialled it */
 	uint16_t server_port;
 	struct addr dialled, server; /* before DNAT and after; known only to conntrack */
+	bool has_socket; /* of this host's. If conntrack knows it too, it is visited twice */
 };
 
 #define SESSIONS_MAX_NAMED 8

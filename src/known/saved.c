@@ -1,16 +1,28 @@
 #include "known/saved.h"
 
 #include <inttypes.h>
-#include <netinet/in.h>
 
 /* Any later date would overflow in nanoseconds. */
 #define LATEST_S (INT64_MAX / SECOND_NS)
 
+static const char *const proof_words[KNOWN_PROOF_COUNT] = {
+	[KNOWN_BY_DATAGRAMS] = "udp",
+	[KNOWN_BY_HANDSHAKE] = "tcp-handshake",
+	[KNOWN_BY_SERVER] = "tcp",
+};
+
+static bool read_proof(const char *word, enum known_proof *proof)
+{
+	for (*proof = 0; *proof < KNOWN_PROOF_COUNT; ++*proof)
+		if (!strcmp(word, proof_words[*proof]))
+			return true;
+	return false;
+}
+
 void known_write(void *out, const struct known_client *client)
 {
 	sealed_write(out, "%s %s %u %u %" PRId64, prefix_text(client->source).text,
-	             client->protocol == IPPROTO_UDP ? "udp" : "tcp", client->port, client->days,
-	             client->last_s);
+	             proof_words[client->proof], client->port, client->days, client->last_s);
 }
 
 static void write_clients(void *table, FILE *out)
@@ -26,12 +38,11 @@ static bool read_client(void *table, char **words, size_t count)
 
 	if (count != 5 || prefix_parse(words[0], &client.source, &ignored) ||
 	    (client.source.length != ADDR_BITS && client.source.length != 64) ||
-	    (strcmp(words[1], "tcp") != 0 && strcmp(words[1], "udp") != 0) ||
-	    !sealed_number(words[2], UINT16_MAX, &port) ||
+	    !read_proof(words[1], &client.proof) || !sealed_number(words[2], UINT16_MAX, &port) ||
 	    !sealed_number(words[3], UINT16_MAX, &days) ||
 	    !sealed_number(words[4], LATEST_S, &client.last_s))
 		return false;
-	client.protocol = strcmp(words[1], "udp") ? IPPROTO_TCP : IPPROTO_UDP;
+	client.protocol = known_protocol(client.proof);
 	client.port = port;
 	client.days = days;
 	known_merge(table, &client);

@@ -1,6 +1,5 @@
 #include "known/table.h"
 
-#include <netinet/in.h>
 #include <stdlib.h>
 
 #define CLOSE_NS SECOND_NS
@@ -33,11 +32,6 @@ RB_GENERATE_INTERNAL(client_tree, known_entry, by_client, compare_clients,
 RB_GENERATE_INTERNAL(worth_tree, known_entry, by_worth, compare_worth,
                      __attribute__((unused)) static)
 /* NOLINTEND(*unix.Malloc) */
-
-static bool is_udp(const struct known_client *client)
-{
-	return client->protocol == IPPROTO_UDP;
-}
 
 static bool is_overdue(const struct known_table *table, const struct known_entry *entry)
 {
@@ -75,11 +69,16 @@ static void tell(const struct known_table *table, const struct known_entry *entr
 		table->changed(table->context, &entry->client);
 }
 
+static void leave_room(struct known_table *table, struct known_entry *entry)
+{
+	RB_REMOVE(worth_tree, &table->by_worth[entry->client.proof], entry);
+	table->count[entry->client.proof]--;
+}
+
 static void forget(struct known_table *table, struct known_entry *entry)
 {
 	RB_REMOVE(client_tree, &table->by_client, entry);
-	RB_REMOVE(worth_tree, &table->by_worth[is_udp(&entry->client)], entry);
-	table->count[is_udp(&entry->client)]--;
+	leave_room(table, entry);
 	entry->client.days = 0;
 	tell(table, entry);
 	free(entry);
@@ -127,50 +126,53 @@ void known_walk(const struct known_table *table,
 		visit(context, &entry->client);
 }
 
-/* Returns false if @newcomer is the one to give way. */
-static bool make_room(struct known_table *table, const struct known_client *newcomer)
+static void make_room_in_source(struct known_table *table, const struct known_client *newcomer)
 {
-	bool udp = is_udp(newcomer);
-	struct known_entry *highest = NULL;
+	struct known_entry *least = NULL;
 	size_t ports = 0;
 
 	for (struct known_entry *entry =
 	             from(table, (struct known_client){ newcomer->source, newcomer->protocol });
 	     entry && prefix_equal(entry->client.source, newcomer->source) &&
 	     entry->client.protocol == newcomer->protocol;
-	     entry = after(&entry->client)) {
-		highest = entry;
-		ports++;
-	}
-	if (ports == KNOWN_MAX_PORTS_A_SOURCE) {
-		if (highest->client.port < newcomer->port)
-			return false;
-		forget(table, highest);
-	} else if (table->count[udp] == (udp ? KNOWN_MAX_UDP : KNOWN_MAX_TCP)) {
+	     entry = after(&entry->client))
+		if (++ports > KNOWN_MAX_PORTS_A_SOURCE / 2 &&
+		    (!least || compare_worth(entry, least) < 0))
+			least = entry;
+	if (ports == KNOWN_MAX_PORTS_A_SOURCE)
+		forget(table, least);
+}
+
+static void enter_room(struct known_table *table, struct known_entry *entry)
+{
+	enum known_proof proof = entry->client.proof;
+
+	if (table->count[proof] == (proof == KNOWN_BY_DATAGRAMS ? KNOWN_MAX_UDP : KNOWN_MAX_TCP)) {
 		table->evicted++;
-		forget(table, RB_MIN(worth_tree, &table->by_worth[udp]));
+		forget(table, RB_MIN(worth_tree, &table->by_worth[proof]));
 	}
-	return true;
+	RB_INSERT(worth_tree, &table->by_worth[proof], entry);
+	table->count[proof]++;
 }
 
 /* Gives @entry, which is NULL for a newcomer, the value @client. */
 static void put(struct known_table *table, struct known_entry *entry,
                 const struct known_client *client)
 {
-	struct worth_tree *by_worth = &table->by_worth[is_udp(client)];
-	bool is_news = !entry || is_overdue(table, entry) || entry->client.days != client->days;
+	bool is_news = !entry || is_overdue(table, entry) || entry->client.days != client->days ||
+	               entry->client.proof != client->proof;
 
 	if (entry) {
-		RB_REMOVE(worth_tree, by_worth, entry);
+		leave_room(table, entry);
 		entry->client = *client;
 	} else {
-		if (!make_room(table, client) || !(entry = malloc(sizeof(*entry))))
+		if (!(entry = malloc(sizeof(*entry))))
 			return;
+		make_room_in_source(table, client);
 		entry->client = *client;
 		RB_INSERT(client_tree, &table->by_client, entry);
-		table->count[is_udp(client)]++;
 	}
-	RB_INSERT(worth_tree, by_worth, entry);
+	enter_room(table, entry);
 	if (is_overdue(table, entry))
 		table->has_overdue = true;
 	else
@@ -191,6 +193,7 @@ void known_use(struct known_table *table, const struct known_client *use)
 
 		client.days = MIN(old->days + is_new_day, UINT16_MAX);
 		client.last_s = MAX(old->last_s, use->last_s);
+		client.proof = MAX(old->proof, use->proof);
 		if (!is_overdue(table, entry))
 			client.first_ns = use->first_ns >= old->first_ns + KNOWN_SETTLING_NS
 			                          ? INT64_MIN
@@ -213,6 +216,7 @@ void known_merge(struct known_table *table, const struct known_client *saved)
 	if (entry) {
 		client.days = MAX(entry->client.days, saved->days);
 		client.last_s = MAX(entry->client.last_s, saved->last_s);
+		client.proof = MAX(entry->client.proof, saved->proof);
 	}
 	put(table, entry, &client);
 }

@@ -2,42 +2,57 @@
  * Known clients: each is a source and a port that it has really used. Calls take logarithmic time,
  * except where it says otherwise.
  *
- * UDP can be forged, so it has room of its own and never pushes a TCP client out. Where there is no
- * room, the client that was seen on the fewest days gives way, and of those the longest unused.
+ * Each kind of proof has room of its own, so that what can be forged never pushes out what cannot.
+ * Where there is no room, the client that was seen on the fewest days gives way, and of those the
+ * longest unused.
  */
 #pragma once
 
 #include <bsd/sys/tree.h>
+#include <netinet/in.h>
 
 #include "engine/verdict.h"
 
-#define KNOWN_MAX_TCP 65536
+enum known_proof {
+	KNOWN_BY_DATAGRAMS, /* UDP, which anybody can forge */
+	KNOWN_BY_HANDSHAKE, /* as conntrack saw it, whose check a forger can pass by guessing */
+	KNOWN_BY_SERVER,    /* its own stack has shown that it accepted the connection */
+	KNOWN_PROOF_COUNT
+};
+
+#define KNOWN_MAX_TCP 65536 /* for each of its proofs */
 #define KNOWN_MAX_UDP 8192
 
-/* For each protocol. The lowest stay: those are the services, and not passive FTP's data ports. */
+/* For each protocol. The lower half stay: those are services, and not passive FTP's data ports. */
 #define KNOWN_MAX_PORTS_A_SOURCE 64
 
 /* A port that is still in use after this long was no part of a scan. */
 #define KNOWN_SETTLING_NS MINUTE_NS
 
 struct known_client {
-	struct prefix source; /* an address, or an IPv6 /64 */
-	uint8_t protocol;     /* TCP or UDP */
-	uint16_t port;        /* as it was dialled */
-	uint16_t days;        /* on which it was seen; 0 once it has been forgotten */
-	int64_t last_s;       /* by the date */
-	int64_t first_ns;     /* on the steady clock; INT64_MIN once it has settled */
+	struct prefix source;   /* an address, or an IPv6 /64 */
+	uint8_t protocol;       /* TCP or UDP */
+	uint16_t port;          /* as it was dialled */
+	uint16_t days;          /* on which it was seen; 0 once it has been forgotten */
+	int64_t last_s;         /* by the date */
+	int64_t first_ns;       /* on the steady clock; INT64_MIN once it has settled */
+	enum known_proof proof; /* the best that it has had */
 };
+
+static inline uint8_t known_protocol(enum known_proof proof)
+{
+	return proof == KNOWN_BY_DATAGRAMS ? IPPROTO_UDP : IPPROTO_TCP;
+}
 
 /* Start with the first two fields alone. */
 struct known_table {
-	/* Optional. A client has come or gone, or has been seen on another day. */
+	/* Optional. A client has come or gone, or has another day or a better proof. */
 	void (*changed)(void *context, const struct known_client *client);
 	void *context;
 
 	RB_HEAD(client_tree, known_entry) by_client;
-	RB_HEAD(worth_tree, known_entry) by_worth[2]; /* TCP, UDP */
-	size_t count[2];
+	RB_HEAD(worth_tree, known_entry) by_worth[KNOWN_PROOF_COUNT];
+	size_t count[KNOWN_PROOF_COUNT];
 	uint64_t evicted;
 
 	int64_t horizon_s;  /* a client whose last use is before this is overdue, and not known */
@@ -67,7 +82,7 @@ void known_walk(const struct known_table *table,
 /* Notes a use at @use's last_s and first_ns. Without memory, a new client is not kept. */
 void known_use(struct known_table *table, const struct known_client *use);
 
-/* Takes a client that was saved. Of two versions, the later use and the most days hold. */
+/* Takes a client that was saved. Of two versions, the later use, most days and best proof hold. */
 void known_merge(struct known_table *table, const struct known_client *saved);
 
 /* Whether @client first reached its port after the first failure of @scan. */

@@ -59,14 +59,15 @@ static bool may_become_known(const struct known_clients *known, struct addr clie
 	       (addr_is_v4(client) || !is_blocked_for_probes(known, prefix_of(client, 64)));
 }
 
-static void learn(struct known_clients *known, struct addr client, uint8_t protocol, uint16_t port,
-                  int64_t used_ns)
+static void learn(struct known_clients *known, struct addr client, enum known_proof proof,
+                  uint16_t port, int64_t used_ns)
 {
 	struct known_client use = { .source = source_of(known, client),
-		                    .protocol = protocol,
+		                    .protocol = known_protocol(proof),
 		                    .port = port,
 		                    .last_s = (used_ns + known->wall_lead_ns) / SECOND_NS,
-		                    .first_ns = used_ns };
+		                    .first_ns = used_ns,
+		                    .proof = proof };
 
 	if (use.last_s < known->table.horizon_s)
 		return;
@@ -80,7 +81,7 @@ static void learn(struct known_clients *known, struct addr client, uint8_t proto
 }
 
 /* A note stays for some seconds, and so is read several times. None is dated too late. */
-static void read_notes(struct known_clients *known, enum set set, uint8_t protocol)
+static void read_notes(struct known_clients *known, enum set set, enum known_proof proof)
 {
 	int64_t before_ns = clock_steady_ns();
 	struct elements notes = { 0 };
@@ -89,7 +90,7 @@ static void read_notes(struct known_clients *known, enum set set, uint8_t protoc
 	int64_t back_ns = NOTE_TIMEOUT_NS + LONGEST_TICK_NS + clock_steady_ns() - before_ns;
 
 	ARRAY_FOR_EACH(note, &notes)
-		learn(known, note->address, protocol, note->port,
+		learn(known, note->address, proof, note->port,
 		      MIN(note->until_ns - back_ns, before_ns));
 	array_free(&notes);
 }
@@ -102,6 +103,7 @@ void known_clients_adopt(struct known_clients *known, struct prefix source, uint
 		.port = port,
 		.days = 1,
 		.last_s = clock_wall_ns() / SECOND_NS,
+		.proof = KNOWN_BY_HANDSHAKE,
 	};
 
 	known_merge(&known->table, &client);
@@ -112,8 +114,11 @@ static void expire(struct known_clients *known, int64_t now_ns)
 	int64_t wall_ns = clock_wall_ns(), lead_ns = wall_ns - clock_steady_ns();
 	int64_t span_ns = remember_ns(known);
 
-	if (llabs(lead_ns - known->wall_lead_ns) > DATE_STEP_NS)
+	if (llabs(lead_ns - known->wall_lead_ns) > DATE_STEP_NS) {
 		known->lead_since_ns = now_ns;
+		/* Open sessions may have been dated wrongly. */
+		known->walk_ns = 0;
+	}
 	known->wall_lead_ns = lead_ns;
 	known_expire(&known->table, span_ns ? (wall_ns - span_ns) / SECOND_NS : INT64_MAX,
 	             now_ns - known->lead_since_ns >= MIN(span_ns, DATE_TRUSTED_AFTER_NS));
@@ -127,10 +132,12 @@ void known_clients_refresh(struct known_clients *known)
 	expire(known, now_ns);
 	if (!known->kernel.sets || !remember_ns(known))
 		return;
-	read_notes(known, SET_used_tcp4, IPPROTO_TCP);
-	read_notes(known, SET_used_tcp6, IPPROTO_TCP);
-	read_notes(known, SET_used_udp4, IPPROTO_UDP);
-	read_notes(known, SET_used_udp6, IPPROTO_UDP);
+	read_notes(known, SET_used_tcp4, KNOWN_BY_HANDSHAKE);
+	read_notes(known, SET_used_tcp6, KNOWN_BY_HANDSHAKE);
+	read_notes(known, SET_closed_tcp4, KNOWN_BY_SERVER);
+	read_notes(known, SET_closed_tcp6, KNOWN_BY_SERVER);
+	read_notes(known, SET_used_udp4, KNOWN_BY_DATAGRAMS);
+	read_notes(known, SET_used_udp6, KNOWN_BY_DATAGRAMS);
 }
 
 static bool anybody(void *context, struct addr client)
@@ -144,7 +151,7 @@ static void collect(void *context, const struct session *session)
 	struct known_clients *known = context;
 
 	if (!ports_has(&known->public_ports, session->port) &&
-	    known->open.count < KNOWN_MAX_TCP + KNOWN_MAX_UDP)
+	    known->open.count < 2 * KNOWN_MAX_TCP + KNOWN_MAX_UDP)
 		array_add(&known->open, *session);
 }
 
@@ -178,8 +185,16 @@ static bool is_to_a_service(const struct site *site, const struct session *sessi
 
 	if (prefix_set_cover(&site->own, client) || prefix_covers(loopback, client))
 		return false;
-	return !session->server_port || !prefix_set_cover(&site->networks, client) ||
+	return session->has_socket || !addr_equal(session->dialled, session->server) ||
+	       !prefix_set_cover(&site->networks, client) ||
 	       prefix_set_cover(&site->networks, server) || prefix_set_cover(&site->own, server);
+}
+
+static enum known_proof proof_of(const struct session *session)
+{
+	if (session->protocol == IPPROTO_UDP)
+		return KNOWN_BY_DATAGRAMS;
+	return session->has_socket ? KNOWN_BY_SERVER : KNOWN_BY_HANDSHAKE;
 }
 
 static void take_walk(struct known_clients *known)
@@ -188,7 +203,7 @@ static void take_walk(struct known_clients *known)
 		log_message(known->log, EVENT_ERROR, "%s", known->error.text);
 	ARRAY_FOR_EACH(session, &known->open)
 		if (is_to_a_service(known->host->site, session))
-			learn(known, session->client, session->protocol, session->port,
+			learn(known, session->client, proof_of(session), session->port,
 			      known->walked_ns);
 	array_free(&known->open);
 }
@@ -271,6 +286,19 @@ void known_clients_prepare(struct known_clients *known, struct prefix source,
 	if (scan)
 		known_forget_found(&known->table, scan);
 	known_sets_add_urgent(&known->kernel, source);
+}
+
+bool known_clients_had_before(struct known_clients *known, const struct verdict *answer)
+{
+	const struct target *target = answer->samples;
+
+	if (known->read_ns - READ_GAP_NS < answer->last_ns)
+		known_clients_refresh(known);
+	KNOWN_FOR_EACH(client, &known->table, answer->source)
+		if (client->protocol == target->protocol && client->port == target->port &&
+		    !known_was_found_by(client, answer))
+			return true;
+	return false;
 }
 
 void known_clients_send_prepared(struct known_clients *known)

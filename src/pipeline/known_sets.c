@@ -1,5 +1,7 @@
 #include "pipeline/known_sets.h"
 
+#include "firewall/set_dump.h"
+
 /* Each transaction makes nft start its listing again. Only a block cannot wait. */
 #define SEND_GAP_NS (10 * SECOND_NS)
 #define SEND_BURST 16
@@ -58,13 +60,37 @@ static void send_slice(struct known_sets *known)
 		array_free(&known->unsent);
 }
 
+/*
+ * A flush would shut blocked clients out until they are back, and the kernel would take a page of
+ * memory for each element's notification.
+ */
+static void queue_strangers(struct known_sets *known, enum set set)
+{
+	struct elements present = { 0 };
+	int status = set_dump(sets_socket(known->sets), set, &present);
+
+	/* A missing set is repaired, or reported, as any missing part is. */
+	if (status && status != -ENOENT)
+		error_system(&known->trouble, status, "cannot read the set %s", set_name(set));
+	ARRAY_FOR_EACH(element, &present) {
+		struct known_client client = { prefix_of(element->address, ADDR_BITS),
+			                       element->protocol, element->port };
+
+		if (!element->address.low && !known_find(known->table, &client))
+			client.source.length = 64;
+		if (!known_find(known->table, &client))
+			known_sets_queue(known, &client);
+	}
+	array_free(&present);
+}
+
 void known_sets_refill(struct known_sets *known)
 {
 	known->unsent.count = 0;
 	known->trouble = (struct error){ "" };
 	known_walk(known->table, known_sets_queue, known);
-	sets_flush(known->sets, SET_known4, &known->trouble);
-	sets_flush(known->sets, SET_known6, &known->trouble);
+	queue_strangers(known, SET_known4);
+	queue_strangers(known, SET_known6);
 	send_slice(known);
 }
 

@@ -20,7 +20,7 @@ struct known_sets {
 /* @client has changed. A back end's copy takes no transaction, and is changed at once. */
 void known_sets_queue(void *context, const struct known_client *client);
 
-/* Empties the sets, and begins to fill them. */
+/* Begins to make the sets hold the table, whatever they held. */
 void known_sets_refill(struct known_sets *known);
 
 /* Sends a slice if that is due. Returns whether another is. */

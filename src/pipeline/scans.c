@@ -182,18 +182,13 @@ void scans_observe_for_fleet(struct scans *scans, struct block_request *request,
 
 static void take_answer(struct scans *scans, const struct verdict *verdict)
 {
+	/* An administrator who is framed has found nothing. */
+	if (known_clients_had_before(scans->known, verdict))
+		return;
 	struct sighting sighting = event_for(scans, verdict).sighting;
 
 	sighting.shared = false;
 	exposures_take(scans->exposures, verdict, &sighting);
-}
-
-/* XDP's probes and the rules' answers come by two ways, and so in no certain order. */
-static void disregard_order(struct verdict *verdicts, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (verdicts[i].type != VERDICT_END)
-			verdicts[i].reached_count = 0;
 }
 
 size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
@@ -203,8 +198,6 @@ size_t scans_take(struct scans *scans, size_t most, int64_t now_ns)
 	if (!count)
 		return 0;
 	scans->taken += count;
-	if (scans->policy->config->capture.backend == BACKEND_XDP)
-		disregard_order(scans->batch, count);
 	for (int enforces = 1; enforces >= 0; enforces--) {
 		take_verdicts(scans, count, ORIGIN_SCAN, enforces, now_ns);
 		take_verdicts(scans, count, ORIGIN_SUSPECT, enforces, now_ns);

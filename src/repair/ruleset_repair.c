@@ -33,10 +33,11 @@ void ruleset_repair_close(struct ruleset_repair *repair)
 	if (!repair->sets)
 		return;
 	job_wait(&repair->job);
+	/* First: with a listener, the kernel takes a page for each element of a flushed set. */
+	netlink_close(&repair->notifications);
 	if (repair->installed)
 		ruleset_use_end(repair);
 	tracking_close(&repair->tracking);
-	netlink_close(&repair->notifications);
 	sets_close(repair->sets);
 	repair->sets = NULL;
 }

@@ -89,6 +89,7 @@ def follow_feed(count, backend):
             await_address(host, last)
         daemon.kill()
         # The sets stay in force and are read back, which takes the kernel quadratic time.
+        # To replace them in one transaction costs more: a page for each element's notification.
         with meter("start after a kill"):
             daemon.start()
         daemon.configure("")

@@ -6,8 +6,9 @@ import pytest
 
 from net.clock import FalseClock
 from net.marks import one_backend
-from net.network import BYSTANDER, HOST, INSIDE, SCANNER, SCANNER6, host_for
+from net.network import BYSTANDER, HOST, INSIDE, INSIDE6, SCANNER, SCANNER6, host_for
 from tools.packets import connects
+from tools.program import wait_for
 
 pytestmark = pytest.mark.firewalls("none")
 TRAP, DAY_S = 23, 86400
@@ -40,6 +41,26 @@ def test_suspect_that_reaches_an_open_redis(net, daemon):
         (SCANNER6, "[2001:db8::10]:6379/tcp", "redis"), (SCANNER, f"{HOST}:6379/tcp", "redis")]
     daemon.syslog.expect(f"exposed source={SCANNER} target={HOST}:6379/tcp service=redis")
     assert not daemon.events("reached")
+
+
+@pytest.mark.parametrize("source", [SCANNER, SCANNER6])
+def test_port_that_it_used_before_its_scan_is_no_finding(net, daemon, source):
+    ssh = net.host.listen(22)
+    net.connect(source, ssh).close()
+    visit(net, daemon, source, ssh, net.host.listen(6379))
+    daemon.expect("exposed", service="redis")
+    daemon.provoke(source)
+    net.connect(source, net.inside.listen(22), INSIDE6[0] if ":" in source else INSIDE[0])
+    assert [service for _, _, service in exposed(daemon)] == ["redis"]
+
+
+@one_backend
+def test_port_that_it_found_before_it_was_named_is_one(net, daemon):
+    net.outside.send(connects(SCANNER, HOST, [701]))
+    wait_for(lambda: "No evidence" not in daemon.command("why", SCANNER).stdout, "the failure")
+    net.connect(SCANNER, net.host.listen(6379)).close()
+    visit(net, daemon, SCANNER)
+    daemon.expect("exposed", service="redis")
 
 
 @one_backend

@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import socket
+import struct
 import time
 import zlib
 
@@ -12,7 +14,7 @@ from net.clock import FalseClock
 from net.flooding import EVERYWHERE
 from net.marks import heavy, long, once, one_backend
 from net.network import (BYSTANDER, HOST, HOST6, INSIDE, INSIDE6, NEIGHBOUR6, PUBLIC_PORTS,
-                         SCANNER)
+                         SCANNER, host_for)
 from tools.packets import connects, tcp, udp
 from tools.program import installed_paths, wait_for
 
@@ -147,7 +149,69 @@ def test_login_with_a_syn_cookie_counts(net, scanward):
         assert known_ports(daemon, "0.0.0.0/0") == known_ports(daemon, ADMIN) == [22]
 
 
+@once
+@one_backend
+@pytest.mark.parametrize("routed", [False, True])
+def test_health_check_that_ends_with_a_reset(net, daemon, routed):
+    server = (net.inside if routed else net.host).listen(8000)
+    with net.dial(ADMIN, INSIDE[0] if routed else HOST, 8000) as check:
+        net.host.adopt(server.accept()[0])
+        check.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    assert frame(daemon, ADMIN) == [8000]
+
+
+@once
+@one_backend
+@BOTH_FAMILIES
+def test_fast_open_that_is_served_before_the_handshake_ends(net, daemon, client):
+    """The client's ACK is held back, as by a long way. 0x207 saves it from fetching a cookie."""
+    for node in net.host, net.outside:
+        node.sysctl({"ipv4/tcp_fastopen": 0x207})
+    server = net.host.listen(8000)
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_FASTOPEN, 8)
+    net.outside.nft("""table inet way { chain out { type filter hook output priority 0
+        tcp dport 8000 tcp flags & syn == 0 drop; }; }""")
+    asker = net.outside.bind(client)
+    asker.sendto(b"?", socket.MSG_FASTOPEN, (host_for(client), 8000))
+    with server.accept()[0] as answerer:
+        answerer.sendall(answerer.recv(1))
+    assert asker.recv(1) == b"?"
+    assert frame(daemon, client) == [8000]
+
+
+@once
+@one_backend
+@no_firewall
+def test_local_client_of_a_port_that_leads_to_the_internet(net, daemon):
+    net.host.nft(f"""table ip nat {{ chain prerouting {{ type nat hook prerouting priority dstnat
+        tcp dport 2222 dnat to {SCANNER}:22; }}; }}""")
+    net.connect(INSIDE[0], net.outside.listen(22), "10.0.0.1", 2222).close()
+    assert known_ports(daemon, INSIDE[0]) == [2222]
+
+
 # Who does not
+
+@once
+@one_backend
+@no_firewall
+def test_only_the_server_proves_a_handshake(net, daemon):
+    """Conntrack is told to believe any ACK, as on many Kubernetes nodes."""
+    ssh, inside = net.host.listen(22), net.inside.listen(22)
+    net.host.sysctl({"netfilter/nf_conntrack_tcp_be_liberal": 1})
+    for forged, target in ("240.0.0.9", HOST), ("240.0.0.10", INSIDE[0]):
+        net.outside.send([tcp(forged, target, 22),
+                          *(tcp(forged, target, 22, flags, seq=1001, ack=12345)
+                            for flags in ("A", "PA", "FA")),
+                          tcp(target, forged, 40000, "FA", sport=22)])
+    net.connect(ADMIN, ssh).close()
+    net.connect(ADMIN6, inside, INSIDE6[0]).close()
+    daemon.stop()
+    net.connect(BYSTANDER, ssh)
+    daemon.start().stop()
+
+    assert re.findall(r"(\S+) tcp 22 ", net.host.path(CLIENTS).read_text()) == [
+        BYSTANDER, ADMIN, "2001:db8:9::/64"]
+
 
 @one_backend
 @pytest.mark.firewalls("drop", "none")
@@ -211,16 +275,27 @@ def test_port_that_a_slow_scan_has_found_is_not_kept(net, daemon):
     assert known_ports(daemon.start(), SCANNER) == [22]
 
 
-@pytest.mark.backends("nflog", "packet", "nfqueue")
-def test_connect_scan_keeps_nothing(net, daemon):
-    """It connects within microseconds of its first failure. XDP cannot tell which came first."""
-    found = net.host.listen(8001)
-    net.outside.ip(f"address add {SCANNER}/32 dev eth0", f"route add {HOST} dev eth0 src {SCANNER}")
+def assert_connect_scan_keeps_nothing(net, daemon, target):
+    """It connects within microseconds of its first failure."""
+    found = net.node_of(target).listen(8001)
+    net.outside.ip(f"address add {SCANNER}/32 dev eth0",
+                   f"route add {target} via {HOST} src {SCANNER}")
     net.outside.run("nmap", "-n", "-Pn", "-sT", "-r", "-p", "8000-8040", "--max-retries=0",
-                    "--max-rtt-timeout=100ms", "--min-rate=5000", HOST)
+                    "--max-rtt-timeout=100ms", "--min-rate=5000", target)
     net.host.adopt(found.accept()[0])
     assert daemon.expect("block", source=SCANNER)["open_ports"] == PUBLIC_PORTS
-    assert net.is_shut_out(SCANNER, found)
+    assert net.is_shut_out(SCANNER, found, target)
+
+
+@pytest.mark.backends("nflog", "packet", "nfqueue")
+def test_connect_scan_of_this_host_keeps_nothing(net, daemon):
+    """With XDP, the answer may overtake the failure."""
+    assert_connect_scan_keeps_nothing(net, daemon, HOST)
+
+
+@once
+def test_connect_scan_of_a_routed_host_keeps_nothing(net, daemon):
+    assert_connect_scan_keeps_nothing(net, daemon, INSIDE[0])
 
 
 @once
@@ -370,6 +445,17 @@ def test_client_is_forgotten_but_not_by_a_wrong_date(net, scanward):
 
 @once
 @one_backend
+def test_session_from_before_the_date_was_set(net, scanward):
+    clock = FalseClock(net.host)
+    clock.set(-3650 * DAY_S)
+    net.connect(ADMIN, net.host.listen(22))
+    daemon = scanward.start(under=clock.command)
+    clock.set(0)
+    wait_for(lambda: known_ports(daemon, ADMIN) == [22], "the session to be dated anew")
+
+
+@once
+@one_backend
 def test_forgotten_client_leaves_the_disk_and_the_kernel(net, scanward):
     def traces():
         saved = net.host.path(CLIENTS)
@@ -417,6 +503,33 @@ def test_they_outlast_a_reload_a_flush_and_a_crash(net, daemon):
 
 @once
 @one_backend
+def test_a_repair_takes_no_client_away_even_for_a_moment(net, scanward):
+    net.host.write(CLIENTS, clients_file(
+        f"{source} tcp 22 1 {int(time.time())}" for source in (ADMIN, "2001:db8:9::/64")))
+    daemon = scanward.start()
+    monitor = net.host.spawn("sh", "-c", "exec stdbuf -oL nft monitor elements >/run/changes")
+
+    def changes():
+        return net.host.path("/run/changes").read_text()
+
+    def is_heard():
+        net.host.nft("add table inet other; add set inet other s { type mark; }\n"
+                     "add element inet other s { 1 }; flush set inet other s")
+        return net.host.path("/run/changes").exists() and "other" in changes()
+
+    wait_for(is_heard, "nft to listen")
+    net.host.nft(f"add element inet scanward known4 {{ {SCANNER} . tcp . 22 }}\n"
+                 "add element inet scanward known6 { 2001:db8:8:: . tcp . 22 }\n"
+                 "flush chain inet scanward forward")
+    daemon.expect("repaired")
+    wait_for(lambda: "delete element inet scanward known6" in changes(), "the strangers to go")
+    monitor.terminate()
+    assert re.findall(r"delete element inet scanward known. { (\S+)", changes()) == [
+        SCANNER, "2001:db8:8::"]
+
+
+@once
+@one_backend
 @pytest.mark.parametrize("old, new, complaint, ports", [
     (" 21 ", " 23 ", "line 2 is damaged", [22]), (" 1\n", " 2\n", "version 2 is unknown", [])])
 def test_damaged_file_is_set_aside(net, scanward, old, new, complaint, ports):
@@ -445,8 +558,8 @@ def test_file_that_turns_up_later_is_merged(net, daemon):
 def test_they_outlast_a_restart_while_the_disk_is_full(net, scanward):
     net.host.make_private(CLIENTS.parent)
     net.host.run("mount", "-t", "tmpfs", "-o", "size=512k", "tmpfs", CLIENTS.parent)
-    daemon = scanward.start()
     net.host.run("dd", "if=/dev/zero", f"of={CLIENTS.parent}/filler", "bs=4k", check=False)
+    daemon = scanward.start()
     net.connect(ADMIN, net.host.listen(22)).close()
 
     assert "No space left" in daemon.expect_message("error", str(CLIENTS))

@@ -20,13 +20,15 @@ static int clear(void **state)
 
 static struct known_client tcp(const char *source, uint16_t port)
 {
-	return (struct known_client){ prefix(source), IPPROTO_TCP, port, .last_s = TODAY_S };
+	return (struct known_client){ prefix(source), IPPROTO_TCP, port, .last_s = TODAY_S,
+		                      .proof = KNOWN_BY_SERVER };
 }
 
-static struct known_client stranger(uint32_t number, uint8_t protocol)
+static struct known_client stranger(uint32_t number, enum known_proof proof)
 {
 	return (struct known_client){ prefix_of(addr_from_v4(0xc6120000 + number), ADDR_BITS),
-		                      protocol, 8443, .last_s = TODAY_S };
+		                      known_protocol(proof), 8443, .last_s = TODAY_S,
+		                      .proof = proof };
 }
 
 static void use_on(struct known_client client, int64_t day)
@@ -65,10 +67,10 @@ TEST(those_seen_on_the_fewest_days_give_way)
 	for (int time = 0; time < 100; time++)
 		use_on(tcp("203.0.113.10", 22), 20);
 	for (uint32_t n = 0; n < 100000; n++)
-		use_on(stranger(n, IPPROTO_TCP), 21);
+		use_on(stranger(n, KNOWN_BY_SERVER), 21);
 
-	assert_int_equal(table.count[0], KNOWN_MAX_TCP);
-	assert_true(knows(tcp(ADMIN, 22)) && knows(stranger(99999, IPPROTO_TCP)));
+	assert_int_equal(table.count[KNOWN_BY_SERVER], KNOWN_MAX_TCP);
+	assert_true(knows(tcp(ADMIN, 22)) && knows(stranger(99999, KNOWN_BY_SERVER)));
 	assert_false(knows(tcp("203.0.113.10", 22)));
 }
 
@@ -77,21 +79,43 @@ TEST(udp_pushes_no_tcp_client_out_and_opens_no_tcp_port)
 	use_on(tcp(ADMIN, 22), 0);
 	for (int day = 1; day <= 2; day++)
 		for (uint32_t n = 0; n < KNOWN_MAX_TCP + KNOWN_MAX_UDP; n++)
-			use_on(stranger(n, IPPROTO_UDP), day);
+			use_on(stranger(n, KNOWN_BY_DATAGRAMS), day);
 
-	assert_int_equal(table.count[1], KNOWN_MAX_UDP);
+	assert_int_equal(table.count[KNOWN_BY_DATAGRAMS], KNOWN_MAX_UDP);
 	assert_true(knows(tcp(ADMIN, 22)));
-	assert_false(knows(stranger(KNOWN_MAX_TCP + KNOWN_MAX_UDP - 1, IPPROTO_TCP)));
+	assert_false(knows(stranger(KNOWN_MAX_TCP + KNOWN_MAX_UDP - 1, KNOWN_BY_SERVER)));
 }
 
-TEST(one_source_keeps_its_lowest_ports)
+TEST(a_mere_handshake_pushes_out_nobody_whom_a_server_has_accepted)
 {
+	struct known_client handshake = tcp(ADMIN, 22);
+
+	handshake.proof = KNOWN_BY_HANDSHAKE;
+	use_on(handshake, 0);
+	use_on(tcp(ADMIN, 22), 0);
+	use_on(handshake, 0);
+	for (int day = 1; day <= 2; day++)
+		for (uint32_t n = 0; n <= KNOWN_MAX_TCP; n++)
+			use_on(stranger(n, KNOWN_BY_HANDSHAKE), day);
+
+	assert_int_equal(table.count[KNOWN_BY_HANDSHAKE], KNOWN_MAX_TCP);
+	assert_int_equal(table.count[KNOWN_BY_SERVER], 1);
+	assert_true(knows(tcp(ADMIN, 22)));
+}
+
+TEST(one_source_keeps_its_low_and_its_regular_ports)
+{
+	use_on(tcp(ADMIN, 22), -20);
+	use_on(tcp(ADMIN, 50022), -20);
+	use_on(tcp(ADMIN, 50022), -19);
 	for (int port = 30000; port < 35000; port++)
 		use_on(tcp(ADMIN, port), 0);
 	use_on(tcp(ADMIN, 21), 0);
+	use_on(tcp(ADMIN, 60022), 0);
 
-	assert_int_equal(table.count[0], KNOWN_MAX_PORTS_A_SOURCE);
-	assert_true(knows(tcp(ADMIN, 21)));
+	assert_int_equal(table.count[KNOWN_BY_SERVER], KNOWN_MAX_PORTS_A_SOURCE);
+	assert_true(knows(tcp(ADMIN, 21)) && knows(tcp(ADMIN, 22)));
+	assert_true(knows(tcp(ADMIN, 50022)) && knows(tcp(ADMIN, 60022)));
 }
 
 TEST(a_prefix_has_the_clients_that_share_an_address_with_it)
@@ -156,7 +180,7 @@ TEST(a_wrong_date_deletes_nothing)
 	known_expire(&table, TODAY_S, true);
 	assert_string_equal(ports_of(ADMIN), "22");
 	known_expire(&table, TODAY_S + 1, true);
-	assert_int_equal(table.count[0], 0);
+	assert_int_equal(table.count[KNOWN_BY_SERVER], 0);
 }
 
 enum {
@@ -182,7 +206,7 @@ static void follow(void *context, const struct known_client *client)
 
 static struct known_client numbered(unsigned source, unsigned port)
 {
-	struct known_client client = stranger(source, source % 2 ? IPPROTO_UDP : IPPROTO_TCP);
+	struct known_client client = stranger(source, source % KNOWN_PROOF_COUNT);
 
 	client.port = port;
 	return client;
@@ -238,7 +262,7 @@ TEST(changes_are_enough_to_follow_the_table)
 	sealed_write_end(follower.file);
 	fclose(follower.file);
 	assert_int_equal(sealed_read_file(&known_format, &loaded, text, size_bytes, &error), 0);
-	assert_true(table.count[0] && table.count[1]);
+	assert_true(table.count[KNOWN_BY_SERVER] && table.count[KNOWN_BY_DATAGRAMS]);
 	assert_memory_equal(loaded.count, table.count, sizeof(table.count));
 	KNOWN_FOR_EACH(client, &table, PREFIX_ALL_V4)
 		assert_int_equal(known_find(&loaded, client)->days, client->days);
@@ -276,7 +300,9 @@ TEST(damage_costs_one_line)
 		                              strlen(cases[i].text), &error);
 
 		assert_row(cases[i].label, status == cases[i].status);
-		assert_row(cases[i].label, table.count[0] + table.count[1] == cases[i].clients);
+		assert_row(cases[i].label,
+		           table.count[KNOWN_BY_SERVER] + table.count[KNOWN_BY_DATAGRAMS] ==
+		                   cases[i].clients);
 		clear(NULL);
 	}
 }
@@ -305,7 +331,9 @@ int main(void)
 		cmocka_unit_test_teardown(those_seen_on_the_fewest_days_give_way, clear),
 		cmocka_unit_test_teardown(udp_pushes_no_tcp_client_out_and_opens_no_tcp_port,
 		                          clear),
-		cmocka_unit_test_teardown(one_source_keeps_its_lowest_ports, clear),
+		cmocka_unit_test_teardown(
+			a_mere_handshake_pushes_out_nobody_whom_a_server_has_accepted, clear),
+		cmocka_unit_test_teardown(one_source_keeps_its_low_and_its_regular_ports, clear),
 		cmocka_unit_test_teardown(a_prefix_has_the_clients_that_share_an_address_with_it,
 		                          clear),
 		cmocka_unit_test_teardown(a_scan_teaches_nothing, clear),

@@ -37,7 +37,7 @@ TEST(the_installed_files_hold_the_defaults)
 		                             "nft/synguard.nft", "nft/nflog.nft",
 		                             "nft/nfqueue.nft" };
 	char *overrides[] = { (char[]){ "block.public_ports=" } };
-	const char *text = ruleset(overrides, 1, 1, ~0U);
+	const char *text = ruleset(overrides, 1, 1, ~(unsigned)RULES_XDP);
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		struct contents file = { 0 };
