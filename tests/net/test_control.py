@@ -132,8 +132,9 @@ def test_block_by_hand_takes_a_scanners_exceptions_away(net, daemon):
 def test_unblock_clears_evidence_and_history(net, daemon, words):
     daemon.provoke(SCANNER)
     assert daemon.command("unblock", *words).stdout == "1 block lifted\n"
-    assert daemon.command("why", SCANNER).stdout.splitlines()[:2] == [
-        f"{SCANNER} is not blocked", "No evidence is held against it now."]
+    assert daemon.command("why", SCANNER).stdout.splitlines()[:3] == [
+        f"{SCANNER} is not blocked", f"{SCANNER} is not cloaked",
+        "No evidence is held against it now."]
     net.connect(SCANNER, net.host.listen(22))
 
     daemon.kill()
