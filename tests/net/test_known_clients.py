@@ -147,6 +147,8 @@ def test_login_with_a_syn_cookie_counts(net, scanward):
         net.accept_xdp_frames()
         net.connect(ADMIN, ssh).close()
         assert known_ports(daemon, "0.0.0.0/0") == known_ports(daemon, ADMIN) == [22]
+        assert frame(daemon, ADMIN) == [22]
+        net.connect(ADMIN, ssh)
 
 
 @once
