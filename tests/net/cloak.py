@@ -101,7 +101,7 @@ class Scan:
 
     def __init__(self, node, pattern, *command):
         self._node, self._pattern = node, pattern
-        self._process = node.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self._process = node.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
     def found(self):
         def has_ended():
@@ -109,8 +109,8 @@ class Scan:
             self._node.send([tcp(BYSTANDER, HOST, 9)], to=NOBODYS_MAC)
             return self._process.poll() is not None
         wait_for(has_ended, "the scan to end", 4 * PATIENCE_S)
-        output = self._process.communicate()[0]
-        assert self._process.returncode == 0
+        output, errors = self._process.communicate()
+        assert self._process.returncode == 0, errors
         return {int(port) for port in re.findall(self._pattern, output, re.M)}
 
 

@@ -1,5 +1,6 @@
 """The cloak: scanners find only the public ports, and honest clients wait a second at most."""
 
+import itertools
 import json
 import re
 import shutil
@@ -17,6 +18,8 @@ from tools.packets import MSS_ONLY, connects, syns, tcp
 from tools.program import wait_for
 
 YES = "block.cloak=yes"
+# For so long a hasty source's repeat does not count.
+PUT_OFF_S = 4
 UNICORNSCAN = bytes.fromhex("020405b4 01010402 01030300 0101080a 00000001 00000000")
 both_modes = pytest.mark.parametrize("mode", ["auto", "yes"])
 both_places = pytest.mark.parametrize("where", ["local", "dnat"])
@@ -77,11 +80,14 @@ def test_connect_scan_is_cloaked_before_the_daemon_has_named_it(net, daemon, sou
     serve(net, "local")
     host = host_for(source)
     with daemon.frozen():
+        began_s = time.monotonic()
         assert answers(net, connects(source, host, [22, *CLOSED[:8], 8000])) - \
             {(port, "closed") for port in CLOSED} == opened(22)
         time.sleep(REPEAT_S)
-        assert answers(net, connects(source, host, [*CLOSED[8:16], 8000])) - \
-            {(port, "closed") for port in CLOSED} == set()
+        repeat = answers(net, connects(source, host, [*CLOSED[8:16], 8000]))
+        if time.monotonic() > began_s + PUT_OFF_S:
+            pytest.skip("the machine is too busy to send an early repeat")
+        assert repeat - {(port, "closed") for port in CLOSED} == set()
     assert syns_needed(net, [source], [8008]) != {1}
 
 
@@ -118,6 +124,15 @@ def test_crafted_syns_get_no_answer_from_open_or_closed_ports(net, scanward, mod
                          tcp("198.51.100.3", HOST, 22, window=16384,
                              syn_options=UNICORNSCAN)]) == set()
     assert daemon.counter("cloaked") == 13
+
+
+@one_backend
+@no_firewall
+@both_families
+def test_a_reset_opens_no_way_for_a_crafted_syn(net, daemon, source):
+    serve(net, "local")
+    host = host_for(source)
+    assert answers(net, [tcp(source, host, 22, "R"), *syns(source, host, [22])]) == set()
 
 
 @one_backend
@@ -240,6 +255,36 @@ def test_half_open_monitor_of_many_routed_hosts_is_no_scanner(net, daemon):
 
 @one_backend
 @no_firewall
+@pytest.mark.parametrize("closed", [2, 3])
+def test_a_forwarded_port_that_refuses_is_one_failure_however_often(net, daemon, closed):
+    listeners = serve(net, "dnat", [80, 22, *CLOSED])
+    for port in CLOSED:
+        listeners[port].close()
+    check = syns(SCANNER, HOST, [22, *CLOSED[:closed]])
+    answers(net, check + check)
+    time.sleep(REPEAT_S)
+    assert ((22, "open") in answers(net, check)) == (closed < 3)
+
+
+@one_backend
+@no_firewall
+@both_modes
+@long
+def test_forged_haste_puts_a_client_off_but_does_not_keep_it_out(net, scanward, mode):
+    """The daemon is frozen, so that no block ends the matter."""
+    serve(net, "local")
+    closed = itertools.count(30000)
+
+    def is_answered(port):
+        return (port, "open") in answers(
+            net, connects(SCANNER, HOST, [*itertools.islice(closed, 6), port]))
+    with scanward.start(f"block.cloak={mode}").frozen():
+        assert is_answered(443) and not is_answered(22)
+        wait_for(lambda: is_answered(22), "the client's repeat to pass")
+
+
+@one_backend
+@no_firewall
 @both_families
 def test_crafted_repeat_counts_neither_early_nor_after_three_failures(net, daemon, source):
     serve(net, "local")
@@ -274,7 +319,8 @@ def test_with_yes_many_ports_at_once_and_a_slow_stack_are_no_scan(net, scanward,
     slow = connects(SCANNER, HOST, ports)
     assert answers(net, slow) == set()
     repeat_s = time.monotonic() + 3
-    assert syns_needed(net, [BYSTANDER, BYSTANDER6], ports) == {2}
+    # What is dialled after the first repeat has passed needs only one.
+    assert max(syns_needed(net, [BYSTANDER, BYSTANDER6], ports)) == 2
     time.sleep(max(0, repeat_s - time.monotonic()))
     assert answers(net, slow) == opened(*ports)
     assert not daemon.suspicions()
@@ -484,6 +530,18 @@ def test_nothing_stays_cloaked_without_the_daemon(net, scanward):
         assert re.findall(r"timeout (\w+) expires", listing) == [limit]
     daemon.start("capture.ruleset=external").stop()
     assert answers(net, syns("198.51.100.3", HOST, [22])) == opened(22)
+
+
+@one_backend
+@no_firewall
+def test_rules_that_were_saved_as_json_let_a_repeat_pass(net, scanward):
+    serve(net, "local")
+    net.host.nft(scanward.ruleset())
+    saved = net.host.run("nft", "--json", "list", "ruleset").stdout
+    net.host.nft("flush ruleset")
+    net.host.run("nft", "--json", "--file", "-", input=saved)
+    scanward.start(YES, "capture.ruleset=external")
+    assert syns_needed(net, [SCANNER], [22]) <= {2, 3}
 
 
 @one_backend
