@@ -127,7 +127,8 @@ def masscan(net, source):
 
 
 def zmap(net, source, port):
+    """For a single address, ZMap 2.1 aborts with some of its random seeds."""
     return Scan(net.outside, r"^(\d+)$", "zmap", "--config", "/dev/null", "--interface", "eth0",
                 "--source-ip", source, "--gateway-mac", WAN_MAC, "--target-port", port,
                 "--cooldown-time", 1, "--output-module", "csv", "--output-fields", "sport",
-                "--output-filter", "success = 1", f"{HOST}/32")
+                "--output-filter", "success = 1", "--seed", 1, f"{HOST}/32")
