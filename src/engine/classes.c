@@ -118,13 +118,12 @@ static enum failure_class class_of_udp(const struct probe *probe)
 		return CLASS_NONE;
 	if (probe->content == CONTENT_EMPTY || probe->content == CONTENT_UNRELATED)
 		return CLASS_CRAFTED;
-	if (may_be_trace(probe) && probe->content != CONTENT_FAMILIAR)
-		return CLASS_STRAY;
 	/* It poses as a DNS answer, to get through a firewall. */
 	if (from_dns && probe->port < FIRST_CLIENT_PORT && probe->content < CONTENT_UNSEEN)
 		return CLASS_CRAFTED;
+	/* A tracer with a payload of its own may walk up from any port. */
 	if (probe->port < FIRST_UNPRIVILEGED_PORT)
-		return CLASS_ORDINARY;
+		return may_be_trace(probe) ? CLASS_PEER : CLASS_ORDINARY;
 	if (from_dns || probe->content == CONTENT_FAMILIAR || goes_to_client(probe))
 		return CLASS_NONE;
 	/* The ports between belong to services, but also to clients behind NAT, and to RTP. */

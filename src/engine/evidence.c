@@ -46,6 +46,25 @@ static void remove_expired(struct evidence *evidence, uint32_t now_s)
 			evidence_remove(evidence, &evidence->failures[i]);
 }
 
+/* The oldest ordinary failure whose port would stay without it, or NULL. */
+static struct failure *further_host(const struct evidence *evidence, uint32_t now_s)
+{
+	struct failure *oldest = NULL;
+	struct ports seen = { 0 };
+
+	for (uint32_t i = 0; i < evidence->count; i++) {
+		struct failure *each = &evidence->failures[i];
+
+		if (each->class != CLASS_ORDINARY)
+			continue;
+		if (ports_has(&seen, failure_port(*each)) &&
+		    (!oldest || failure_age_s(*each, now_s) > failure_age_s(*oldest, now_s)))
+			oldest = each;
+		ports_add(&seen, failure_port(*each));
+	}
+	return oldest;
+}
+
 /* The oldest of the lightest class. */
 static struct failure *weakest(const struct evidence *evidence, uint32_t now_s)
 {
@@ -56,7 +75,11 @@ static struct failure *weakest(const struct evidence *evidence, uint32_t now_s)
 		    (each->class == least->class &&
 		     failure_age_s(*each, now_s) > failure_age_s(*least, now_s)))
 			least = each;
-	return least;
+	struct failure *further = evidence->keeps_ports && least->class == CLASS_ORDINARY
+	                                  ? further_host(evidence, now_s)
+	                                  : NULL;
+
+	return further ? further : least;
 }
 
 bool evidence_add(struct evidence *evidence, struct failure failure, uint32_t now_s)

@@ -28,6 +28,7 @@ struct evidence {
 	struct failure *failures;
 	uint32_t count, capacity;
 	uint8_t heaviest; /* no failure has a higher class */
+	bool keeps_ports; /* when it is full, a port's further hosts give way before a port does */
 };
 
 #define EVIDENCE_FOR_EACH(each, evidence)                         \

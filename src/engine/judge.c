@@ -111,6 +111,8 @@ static struct record *promote(struct judge *judge, const struct failed_probe *fa
 		record->samples[record->sample_count++] = target_of(&earlier);
 	record->first_ns = first->came_ns;
 	record->probes = 1;
+	/* Or a scan that goes port by port over many hosts would never meet rule 3. */
+	record->evidence.keeps_ports = record->local;
 	evidence_add(&record->evidence, first->failure, judge->shared->now_s);
 	table_remove(&judge->first_failures, first);
 	if (answers)

@@ -60,7 +60,7 @@ TEST(each_class_has_its_limits)
 		{ "the same with SYNs", KIND_SYN, 40000, 33434, CONTENT_EMPTY, .ttl = 3 },
 		{ "the same from port 53 up", KIND_UDP, 40000, 53, CONTENT_TRACEROUTE, .ttl = 3 },
 		{ "mtr", KIND_UDP, 40000, 34000, CONTENT_DATA, .ttl = 12 },
-		{ "another tracer from port 53 up", KIND_UDP, 40000, 53, CONTENT_DATA, 60,
+		{ "another tracer from port 53 up", KIND_UDP, 40000, 53, CONTENT_DATA, 10,
 		  .ttl = 3 },
 		{ "traceroute's ports, from afar", KIND_UDP, 40000, 33434, CONTENT_EMPTY, 10, 10 },
 		{ "a low TTL elsewhere", KIND_UDP, 40000, 1, CONTENT_EMPTY, 10, 10, 1 },

@@ -154,11 +154,32 @@ TEST(a_local_source_may_look_for_its_peers)
 	}
 }
 
-TEST(a_local_source_may_not_scan_one_host)
+/* nmap tries one port on all of its hosts, and then the next. */
+TEST(a_local_scan_is_blocked_at_its_30th_port)
 {
-	for (unsigned n = 0; n < 30; n++)
-		observe(syn(addr(DESKTOP), inside(0), 7680 + n), PATH_ROUTED);
-	assert_int_equal(outcome(), BLOCKED);
+	static const unsigned host_counts[] = { 1, 4, 5, 20, 150 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(host_counts); i++) {
+		start(i, 8);
+		for (unsigned ports = 1; ports <= 30; ports++) {
+			for (unsigned host = 0; host < host_counts[i]; host++)
+				observe(syn(addr(DESKTOP), inside(host), 7680 + ports),
+				        PATH_ROUTED);
+			assert_int_equal(outcome() == BLOCKED, ports == 30);
+		}
+	}
+}
+
+/* It may be a path trace, but nmap's own TTL falls as low on a long path. */
+TEST(payloads_with_a_low_ttl_are_only_reported)
+{
+	for (unsigned port = 1; port <= 100; port++) {
+		struct probe probe = datagram(addr(HOST), port);
+
+		probe.ttl = 30;
+		observe(probe, PATH_CLOSED);
+		assert_int_equal(outcome(), port < 10 ? QUIET : REPORTED);
+	}
 }
 
 TEST(each_target_that_answers_cancels_one_failure)
@@ -447,7 +468,8 @@ int main(void)
 		cmocka_unit_test_setup(a_tracer_may_run_for_ever_on_client_ports, fresh),
 		cmocka_unit_test_setup(an_account_setup_is_at_most_reported, fresh),
 		cmocka_unit_test_setup(a_local_source_may_look_for_its_peers, fresh),
-		cmocka_unit_test_setup(a_local_source_may_not_scan_one_host, fresh),
+		cmocka_unit_test_setup(a_local_scan_is_blocked_at_its_30th_port, fresh),
+		cmocka_unit_test_setup(payloads_with_a_low_ttl_are_only_reported, fresh),
 		cmocka_unit_test_setup(each_target_that_answers_cancels_one_failure, fresh),
 		cmocka_unit_test_setup(answers_cancel_no_impossible_flags_and_last_a_day, fresh),
 		cmocka_unit_test_setup(what_a_client_reaches_outside_cancels_nothing_inside, fresh),
