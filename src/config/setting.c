@@ -9,7 +9,7 @@
 #define MAX_RATE 1000000
 #define MAX_COMPARED 32
 
-/* What worms try most. 139 and 445 are left out, since honest Windows clients try them too. */
+/* What worms try most. 139 is left out, since honest Windows clients try it too. */
 #define DEFAULT_TRAPS                                                                            \
 	"23, 445, 502, 1433, 2323, 2375, 2376, 3306, 3389, 3390, 4899, 5432, 5555, 5900, 5901, " \
 	"6379, 7547, 9200, 11211, 27017, 52869"

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "events/format.h"
+#include "sys/clock.h"
 #include "sys/heap.h"
 
 #define LONGEST_STOP_S 10
@@ -192,19 +193,21 @@ size_t sink_backlog_bytes(const struct sink *sink)
 
 static bool join(struct sink *sink)
 {
-	struct timespec deadline;
+	int64_t now_ns = clock_steady_ns(), end_ns = now_ns + LONGEST_STOP_S * SECOND_NS;
+	int64_t moved_ns = now_ns;
+	size_t room_bytes = sink->room_bytes;
 
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	for (int seconds = 0, idle_s = 0; seconds < LONGEST_STOP_S && idle_s < STUCK_AFTER_S;
-	     seconds++) {
-		size_t room_bytes = sink->room_bytes;
-
-		deadline.tv_sec++;
-		if (!pthread_timedjoin_np(sink->thread, NULL, &deadline))
-			return true;
-		idle_s = sink->room_bytes == room_bytes ? idle_s + 1 : 0;
+	/* Not by pthread_timedjoin_np(), which goes by the date, and that may be set meanwhile. */
+	while (pthread_tryjoin_np(sink->thread, NULL)) {
+		if (now_ns >= end_ns || now_ns - moved_ns >= STUCK_AFTER_S * SECOND_NS)
+			return false;
+		nanosleep(&(struct timespec){ .tv_nsec = MILLISECOND_NS }, NULL);
+		now_ns = clock_steady_ns();
+		if (sink->room_bytes != room_bytes)
+			moved_ns = now_ns;
+		room_bytes = sink->room_bytes;
 	}
-	return false;
+	return true;
 }
 
 void sink_free(struct sink *sink)

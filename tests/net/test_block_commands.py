@@ -77,7 +77,9 @@ def test_list_shows_a_reason_as_text_also_after_a_crash_and_a_restart(daemon):
 
 @heavy
 @long
-def test_the_history_misses_no_block_of_the_longest_list(daemon):
+def test_the_history_misses_no_block_of_the_longest_list(net, scanward):
+    net.host.prioritise()
+    daemon = scanward.start()
     sources = [f"{240 + (n >> 16)}.{n >> 8 & 255}.{n & 255}.1" for n in range(131072)]
     assert daemon.block(*sources).stdout == "131072 blocks made\n"
     assert not daemon.counter("history_lost")

@@ -115,6 +115,7 @@ def test_a_trusted_scanner_exposes_nothing(scanward, net):
     net.outside.send(syns(SCANNER, HOST, CLOSED))
     scanward.expect("spared")
     net.connect(SCANNER, listener)
+    scanward.settle()
     scanward.stop()
     assert scanward.events("scan_end")[0]["reached"] == [f"{HOST}:8000/tcp"]
     assert not report(scanward)["reached"]
