@@ -8,7 +8,8 @@ from tools.program import SCANWARD
 class FalseClock:
     """Start the program under `command`. Only its date is false, unless `steady_too`."""
 
-    command = ("env", f"LD_PRELOAD={SCANWARD.parent}/tests/tools/clock.so")
+    command = ("env", f"LD_PRELOAD={SCANWARD.parent}/tests/tools/clock.so",
+               "ASAN_OPTIONS=verify_asan_link_order=0")
 
     def __init__(self, node, steady_too=False):
         self._file, self._steady_too = node.path("/run/date"), steady_too
