@@ -28,6 +28,13 @@ MORE_THAN_THE_QUEUE_HOLDS = 15_000
 SYN, RST, ACK = 0x02, 0x04, 0x10
 
 
+@pytest.fixture
+def daemon(scanward):
+    """With the cloak, a scanner would learn nothing whatever the queue did."""
+    assert scanward.start("block.cloak=no").ready["backend"] == "nfqueue"
+    return scanward
+
+
 def queues(net):
     """For each queue, how many packets wait in it and how many have ever come to it."""
     text = Path(f"/proc/{net.host.pid}/net/netfilter/nfnetlink_queue").read_text()
