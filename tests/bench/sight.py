@@ -24,7 +24,8 @@ PLAIN = "plain aggregate"
 def _make_plain(net, daemon):
     """The same rules without sample and hold: every probe competes for the aggregate."""
     rules = daemon.ruleset(*SETTINGS, "capture.shed=off")
-    rules, found = re.subn(r"chain probe \{\n", r"\g<0>jump aggregate; goto send_now\n", rules)
+    aggregate = re.search(r"update @total .*\n", rules)[0]
+    rules, found = re.subn(r"chain probe \{\n", rf"\g<0>{aggregate}goto send_now\n", rules)
     assert found == 1
     daemon.stop()
     net.host.nft(rules)
