@@ -41,13 +41,20 @@ def _is_second_run(item):
             and not item.get_closest_marker("firewalls"))
 
 
+def _repeats_a_run_on_nflog(item):
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    only = item.get_closest_marker("backends")
+    return params.get("backend", "nflog") != "nflog" and (not only or "nflog" in only.args)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """These are left out and not skipped, so that a skip always means something missing."""
     items[:] = [item for item in items if not _is_for_other_backends(item)
                 and not (config.getoption("brief") and _is_second_run(item))]
-    for item in filter(_is_second_run, items):
-        item.add_marker("second")
+    for item in items:
+        if _is_second_run(item) or _repeats_a_run_on_nflog(item):
+            item.add_marker("second")
     if hasattr(config, "workerinput"):
         items.sort(key=starting_point)
 
