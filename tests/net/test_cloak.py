@@ -350,6 +350,9 @@ def test_with_yes_ssh_and_curl_wait_once_even_over_a_restart(net, scanward):
     net.outside.run("chmod", "600", "/run/key")
     net.host.make_private("/run/sshd")
     net.host.write("/etc/resolv.conf", "")
+    # Where sshd is only unpacked, it has no user.
+    net.host.write("/etc/passwd",
+                   "root:x:0:0::/run:/bin/sh\nsshd:x:978:978::/run/sshd:/bin/false\n")
     net.host.spawn(shutil.which("sshd"), "-D", "-f", "/dev/null", "-h", "/run/key", "-o",
                    "AuthorizedKeysFile=/run/key.pub", "-o", "StrictModes=no")
     net.host.spawn("python3", "-m", "http.server", "--directory", "/run/sshd", 8080)
