@@ -24,7 +24,7 @@ int exposed_note(struct exposed_table *table, const struct exposed_target *namin
 			place = i;
 			break;
 		}
-		if (!is_recent)
+		if (!is_recent && table->count == EXPOSED_MAX_TARGETS)
 			place = i;
 	}
 	if (place == EXPOSED_MAX_TARGETS)

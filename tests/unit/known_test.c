@@ -325,9 +325,23 @@ TEST(a_target_is_named_once_a_week)
 	assert_int_equal(exposed_note(&named, &redis), -EALREADY);
 }
 
+static void an_old_naming_displaces_no_recent_one(void **state)
+{
+	static struct exposed_table named;
+	struct exposed_target redis = { { addr("192.0.2.10"), 6379, IPPROTO_TCP }, TODAY_S };
+	struct exposed_target old = { { addr("192.0.2.10"), 22, IPPROTO_TCP },
+		                      TODAY_S - 2 * EXPOSED_GAP_S };
+
+	(void)state;
+	assert_int_equal(exposed_note(&named, &redis), 0);
+	assert_int_equal(exposed_note(&named, &old), 0);
+	assert_int_equal(exposed_note(&named, &redis), -EALREADY);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_old_naming_displaces_no_recent_one),
 		cmocka_unit_test_teardown(those_seen_on_the_fewest_days_give_way, clear),
 		cmocka_unit_test_teardown(udp_pushes_no_tcp_client_out_and_opens_no_tcp_port,
 		                          clear),
