@@ -216,7 +216,8 @@ def test_client_that_tries_the_subnet_of_a_dead_uplink_is_not_blocked(net, daemo
 
 
 @once
-def test_lost_answers_are_counted_and_accuse_nobody(net, daemon):
+def test_lost_answers_are_counted_and_accuse_nobody(net, scanward):
+    daemon = scanward.start("block.cloak=no")  # which would make the client repeat a SYN
     ports = range(8000, 8030)
     net.inside.nft("table ip slow { chain input { type filter hook input priority 0; drop; }; }")
     with daemon.frozen():
