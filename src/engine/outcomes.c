@@ -8,7 +8,7 @@
 /* How old the list of sockets may be when a probe comes. Before it fails, they are asked again. */
 #define FIRST_LOOK_NS SECOND_NS
 
-/* For new flows to open ports: a SYN flood must not displace all others. */
+/* For new flows to open ports, the public ones apart: a SYN flood must not displace all others. */
 #define OPEN_INTERVAL_NS MILLISECOND_NS
 #define OPEN_BURST 2048
 
@@ -234,9 +234,11 @@ static struct flow *note_request_to_socket(struct outcomes *outcomes, const stru
 	if (request->kind != KIND_SYN && request->kind != KIND_UDP)
 		return NULL;
 	struct flow *flow = flow_of(outcomes, request);
+	struct bucket *budget = ports_has(&outcomes->shared->public_ports, request->port)
+	                                ? &outcomes->public_budget
+	                                : &outcomes->open_budget;
 
-	if (!flow && !bucket_take(&outcomes->open_budget, outcomes->shared->now_ns,
-	                          OPEN_INTERVAL_NS, OPEN_BURST))
+	if (!flow && !bucket_take(budget, outcomes->shared->now_ns, OPEN_INTERVAL_NS, OPEN_BURST))
 		return NULL;
 	return note_request(outcomes, flow, request);
 }

@@ -17,7 +17,7 @@ struct outcomes {
 	struct flows flows;
 	struct prefilter prefilter; /* all zeroes: none */
 	int64_t loss_ns;            /* what has waited since before then does not fail by silence */
-	struct bucket open_budget;
+	struct bucket open_budget, public_budget;
 	struct probe refused[INNER_REFUSALS]; /* requests, as translated */
 };
 

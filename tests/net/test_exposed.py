@@ -5,6 +5,7 @@ import json
 import pytest
 
 from net.clock import FalseClock
+from net.flooding import EVERYWHERE
 from net.marks import one_backend
 from net.network import BYSTANDER, HOST, INSIDE, INSIDE6, SCANNER, SCANNER6, host_for
 from tools.packets import connects
@@ -52,6 +53,20 @@ def test_port_that_it_used_before_its_scan_is_no_finding(net, daemon, source):
     daemon.provoke(source)
     net.connect(source, net.inside.listen(22), INSIDE6[0] if ":" in source else INSIDE[0])
     assert [service for _, _, service in exposed(daemon)] == ["redis"]
+
+
+@one_backend
+def test_busy_public_port_hides_no_finding(net, daemon):
+    net.host.listen(443)
+    ports = range(8000, 8008)
+    listeners = [net.host.listen(port) for port in ports]
+    visit(net, daemon, SCANNER)
+    # Budgets are for each CPU.
+    net.outside.pin()
+    with net.flooding("--source", EVERYWHERE, "--port", 443, "--rate", 3000):
+        for listener in listeners:
+            net.connect(SCANNER, listener).close()
+    assert {target for _, target, _ in exposed(daemon)} == {f"{HOST}:{port}/tcp" for port in ports}
 
 
 @one_backend

@@ -69,6 +69,18 @@ TEST(answers_and_answered_flows_spend_nothing)
 	assert_int_equal(scans_after_the_wait(), 0);
 }
 
+TEST(a_busy_public_port_leaves_room_for_what_scanners_reach)
+{
+	struct probe visit = syn(addr(SCANNER), addr(HOST), 6379);
+
+	probe_ports(HOST);
+	assert_int_equal(scans_after_the_wait(), 1);
+	for (unsigned i = 0; i < 5000; i++)
+		observe(syn(plus(addr("198.18.0.0"), i), addr(HOST), 443), PATH_OPEN);
+	observe(visit, PATH_OPEN);
+	assert_int_equal(rig.answered, 1);
+}
+
 TEST(a_refused_probe_is_counted_and_not_judged)
 {
 	fate = COUNTER_overflow_limited;
@@ -207,6 +219,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(answers_and_answered_flows_spend_nothing, fresh),
+		cmocka_unit_test_setup(a_busy_public_port_leaves_room_for_what_scanners_reach,
+		                       fresh),
 		cmocka_unit_test_setup(a_refused_probe_is_counted_and_not_judged, fresh),
 		cmocka_unit_test_setup(a_socket_opens_only_targets_on_this_host, fresh),
 		cmocka_unit_test_setup(a_listener_that_does_not_answer_is_behind_the_firewall,
