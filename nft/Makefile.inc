@@ -19,6 +19,7 @@ nft_templates = \
 	nft/synguard.nft.in \
 	nft/synwatch.nft.in \
 	nft/untrack.nft.in \
+	nft/untrack_feeds.nft.in \
 	nft/untrack_non_tcp.nft.in \
 	nft/xdp.nft.in
 

@@ -39,6 +39,7 @@ static const struct {
 	{ nft_synguard, RULES_COOKIES },
 	{ nft_untrack, RULES_UNTRACK },
 	{ nft_untrack_non_tcp, RULES_UNTRACK | RULES_TCP_ONLY },
+	{ nft_untrack_feeds, RULES_UNTRACK | RULES_TCP_ONLY | RULES_FEEDS },
 };
 
 struct ruleset_plan ruleset_plan(const struct config *config, unsigned workers, unsigned parts)

@@ -35,10 +35,9 @@ bool conntrack_guard_wants_other_rules(const struct conntrack_guard *guard, unsi
 void conntrack_guard_tell_change(unsigned old_parts, unsigned parts, struct log *log)
 {
 	if (parts & ~old_parts & RULES_TCP_ONLY)
-		log_message(
-			log, EVENT_NOTICE,
-			"only TCP is tracked for now, to leave room in conntrack; "
-			"nothing else is judged when forwarded, or stopped by a scanner's block");
+		log_message(log, EVENT_NOTICE,
+		            "only TCP is tracked for now, to leave room in conntrack; "
+		            "nothing else is judged when forwarded");
 	else if (old_parts & ~parts & RULES_TCP_ONLY)
 		log_message(log, EVENT_NOTICE, "all protocols are tracked again");
 }

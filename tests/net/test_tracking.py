@@ -9,6 +9,7 @@ from net.clock import FalseClock
 from net.flooding import EVERYWHERE
 from net.marks import heavy, once
 from net.network import BYSTANDER, CLOSED, HOST, INSIDE, SCANNER, SILENT
+from net.offers import offer_feed
 from tools.packets import udp
 from tools.program import wait_for
 
@@ -62,20 +63,30 @@ def test_host_that_tracked_nothing_keeps_little_of_a_flood(net, daemon, options,
 @pytest.mark.firewalls("none")
 @pytest.mark.backends("nflog")
 @heavy
-def test_host_that_tracked_nothing_makes_room_in_a_full_table(net, daemon):
-    daemon.block(SCANNER)
+def test_host_that_tracked_nothing_makes_room_in_a_full_table(net, scanward):
+    blocked = banned, scanner, listed = "198.51.100.7", SCANNER, "198.51.100.8"
+    scanward.configure("[feed drop]\nsource = /run/drop\n")
+    daemon = scanward.start()
+    daemon.block(banned)
+    daemon.provoke(scanner)
+    offer_feed(daemon, "drop", [listed])
     fill_conntrack(net)
     daemon.expect_message("notice", "only TCP is tracked")
-    before, service = tracked(net), net.host.bind_udp(5060)
+    before, dropped = tracked(net), daemon.counter("blocked_packets")
+    service, public = net.host.bind_udp(5060), net.host.bind_udp(53)
 
-    net.outside.bind_udp(address=SCANNER).sendto(b"?", (HOST, 5060))
+    for source in blocked:
+        net.outside.bind_udp(address=source).sendto(b"?", (HOST, 5060))
     for _ in range(50):
         net.exchange(net.outside.bind_udp(address=BYSTANDER), service)
+        for source in scanner, listed:
+            net.exchange(net.outside.bind_udp(address=source), public)
     net.flood(5000, "--source", EVERYWHERE, "--kind", "udp", target=INSIDE[0])
-    assert tracked(net) <= before and daemon.counter("blocked_packets") == 1
+    assert tracked(net) <= before and daemon.counter("blocked_packets") == dropped + len(blocked)
 
     for client in net.host.bind_udp(address=HOST), net.inside.bind_udp(address=INSIDE[0]):
-        net.exchange(client, net.outside.bind_udp(address=SCANNER), SCANNER)
+        for server in blocked:
+            net.exchange(client, net.outside.bind_udp(address=server), server)
     net.outside.send(udp("198.51.100.9", HOST, port) for port in CLOSED)
     daemon.expect("block", source="198.51.100.9")
 
