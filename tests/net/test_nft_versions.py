@@ -92,3 +92,10 @@ def test_sets_are_declared_with_typeof(scanward):
     """nft 1.1.2 and later describe a `type` set in a way that crashes older versions."""
     declarations = re.findall(r"^\s*set \w+ \{ (\w+)", scanward.ruleset(*EVERY_PART), re.M)
     assert set(declarations) == {"typeof"}
+
+
+@pytest.mark.backends("nflog", "xdp", "packet", "nfqueue")
+def test_timeouts_of_sets_are_whole_seconds(scanward):
+    """Saved as JSON, a shorter one would come back as none, and the elements would stay."""
+    units = re.findall(r"^\s*set .*; timeout \d+(\w+);", scanward.ruleset(*EVERY_PART), re.M)
+    assert units and set(units) <= {"s", "m", "h"}
