@@ -15,9 +15,11 @@
 
 #define WALK_GAP_NS HOUR_NS
 
-/* How long the date must have run evenly before anything is deleted by it. */
-#define DATE_TRUSTED_AFTER_NS HOUR_NS
+/* After a jump, nothing is deleted by the date until it has run evenly for a part of that jump. */
 #define DATE_STEP_NS (2 * SECOND_NS)
+#define DOUBT_SHARE 10
+#define SHORTEST_DOUBT_NS HOUR_NS
+#define LONGEST_DOUBT_NS (7 * DAY_NS)
 
 static int64_t remember_ns(const struct known_clients *known)
 {
@@ -112,16 +114,20 @@ void known_clients_adopt(struct known_clients *known, struct prefix source, uint
 static void expire(struct known_clients *known, int64_t now_ns)
 {
 	int64_t wall_ns = clock_wall_ns(), lead_ns = wall_ns - clock_steady_ns();
-	int64_t span_ns = remember_ns(known);
+	int64_t span_ns = remember_ns(known), step_ns = lead_ns - known->wall_lead_ns;
 
-	if (llabs(lead_ns - known->wall_lead_ns) > DATE_STEP_NS) {
-		known->lead_since_ns = now_ns;
+	if (llabs(step_ns) > DATE_STEP_NS) {
+		int64_t doubt_ns =
+			MIN(MAX(step_ns / DOUBT_SHARE, SHORTEST_DOUBT_NS), LONGEST_DOUBT_NS);
+
+		known->trusted_ns = MAX(known->trusted_ns, now_ns + doubt_ns);
 		/* Open sessions may have been dated wrongly. */
 		known->walk_ns = 0;
 	}
 	known->wall_lead_ns = lead_ns;
+	known->trusted_ns = MIN(known->trusted_ns, now_ns + span_ns);
 	known_expire(&known->table, span_ns ? (wall_ns - span_ns) / SECOND_NS : INT64_MAX,
-	             now_ns - known->lead_since_ns >= MIN(span_ns, DATE_TRUSTED_AFTER_NS));
+	             now_ns >= known->trusted_ns);
 }
 
 void known_clients_refresh(struct known_clients *known)
@@ -208,11 +214,25 @@ static void take_walk(struct known_clients *known)
 	array_free(&known->open);
 }
 
+static void find_latest(void *context, const struct known_client *client)
+{
+	int64_t *latest_s = context;
+
+	*latest_s = MAX(*latest_s, client->last_s);
+}
+
 void known_clients_open(struct known_clients *known, int run_directory)
 {
+	int64_t latest_s = 0;
+
 	known->journal = (struct journal){ &known_format, &known->table, run_directory, known->log,
 		                           known->job };
 	journal_open(&known->journal);
+	/* For all that a new process knows, the date has jumped since the latest use. */
+	known_walk(&known->table, find_latest, &latest_s);
+	known->wall_lead_ns =
+		(latest_s ? latest_s * SECOND_NS : clock_wall_ns()) - clock_steady_ns();
+	known->trusted_ns = clock_steady_ns() + SHORTEST_DOUBT_NS;
 	known->kernel.table = &known->table;
 	known->table.changed = note_change;
 	known->table.context = known;

@@ -21,9 +21,10 @@ struct known_clients {
 
 	struct known_table table;
 	struct journal journal;
-	int64_t read_ns;                     /* when next to read the notes */
-	int64_t rewritten_ns;                /* when the file was last replaced */
-	int64_t wall_lead_ns, lead_since_ns; /* of the date over the steady clock */
+	int64_t read_ns;      /* when next to read the notes */
+	int64_t rewritten_ns; /* when the file was last replaced */
+	int64_t wall_lead_ns; /* of the date over the steady clock */
+	int64_t trusted_ns;   /* from when clients may be deleted by the date */
 
 	struct known_sets kernel;
 	bool is_preparing;

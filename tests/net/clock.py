@@ -16,7 +16,8 @@ class FalseClock:
         self._file.touch()
         self.set(0)
 
-    def set(self, ahead_s):
+    def set(self, ahead_s, elapsed_s=0):
+        """`elapsed_s` of that have really passed, and so move the steady clock too."""
         # In place, since the program has mapped it.
         with self._file.open("r+b") as file:
-            file.write(struct.pack("qq", ahead_s, ahead_s if self._steady_too else 0))
+            file.write(struct.pack("qq", ahead_s, ahead_s if self._steady_too else elapsed_s))

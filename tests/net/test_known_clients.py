@@ -447,6 +447,22 @@ def test_client_is_forgotten_but_not_by_a_wrong_date(net, scanward):
 
 @once
 @one_backend
+@pytest.mark.parametrize("at_start", [False, True])
+@pytest.mark.parametrize("days, kept", [(2, [22]), (8, [])])
+def test_date_that_has_jumped_deletes_only_when_it_has_stood(net, scanward, at_start, days, kept):
+    net.host.write(CLIENTS, clients_file([f"{ADMIN} tcp 22 1 {int(time.time())}"]))
+    clock = FalseClock(net.host)
+    clock.set(31 * DAY_S if at_start else 0)
+    daemon = scanward.start(under=clock.command)
+    for elapsed_s in 0, days * DAY_S:
+        clock.set(31 * DAY_S + elapsed_s, elapsed_s)
+        assert known_ports(daemon, ADMIN) == []
+    daemon.stop()
+    assert known_ports(daemon.start(), ADMIN) == kept
+
+
+@once
+@one_backend
 def test_session_from_before_the_date_was_set(net, scanward):
     clock = FalseClock(net.host)
     clock.set(-3650 * DAY_S)
