@@ -15,9 +15,10 @@ from net.network import HOST
 from tools.program import thread_statuses
 
 IDLE_S = 10
-# Whose connections, to which port, from how many addresses.
-CONNECTIONS = (("of first-time clients to a public port", 80, 4_000_000),
-               ("of a known client", 8002, 1))
+# Whose connections, to which port, from how many addresses, and the default's target.
+CONNECTIONS = (("of first-time clients to a public port", 80, 4_000_000, 0.96),
+               ("of a known client", 8002, 1, 0.96),
+               ("of first-time clients to a private port", 8003, 4_000_000, None))
 UNCLOAKED = "nflog, cloak = no"
 
 
@@ -69,9 +70,9 @@ def ordinary(rounds):
                          0.99)
         for net in nets.values():
             net.outside.ip("route add local 100.64.0.0/10 dev lo")
-        for work, port, sources in CONNECTIONS:
+        for work, port, sources, least in CONNECTIONS:
             yield from _rows(f"new connections {work}",
-                             _connections_a_second(nets, port, sources, rounds), "/s", 0.96)
+                             _connections_a_second(nets, port, sources, rounds), "/s", least)
 
 
 def _wake_ups(pid):
