@@ -34,7 +34,17 @@ def as_sorted_json(connections):
     return "".join(json.dumps(each, sort_keys=True) + "\n" for each in connections)
 
 
-@pytest.fixture(params=[as_columns, as_json, as_sorted_json])
+def with_underscores(connections):
+    return as_columns(connections).replace("id.", "id_")
+
+
+def with_underscores_and_milliseconds(connections):
+    return as_json(each | {"ts": int(1000 * each["ts"])} for each in connections
+                   ).replace("id.", "id_")
+
+
+@pytest.fixture(params=[as_columns, as_json, as_sorted_json, with_underscores,
+                        with_underscores_and_milliseconds])
 def zeek(request, replay):
     return lambda connections: replay(request.param(connections).encode())
 
@@ -89,6 +99,8 @@ def test_zeek_without_a_header_or_without_a_history(replay):
         connections = [connection(n, 601 + n, conn_state=state) for n in range(10)]
         assert replay(as_json(connections).replace("history", "other").encode()
                       ).scanners == scanners
+        assert replay(as_json(each | {"history": None} for each in connections).encode()
+                      ).scanners == scanners
 
 
 def test_another_log_of_zeeks_is_named(replay):
@@ -115,12 +127,16 @@ SCANS = {
     "pf": (DATED + "filterlog[7]: " + PF4, "syn"),
     "pf-ipv6": (DATED + "filterlog: " + PF6, "syn"),
     "pf-rfc5424": ("<134>1 " + DATED + 'filterlog 7 - [meta sequenceId="1"] ' + PF4, "syn"),
+    "pf-export": ("2024-01-01T00:00:0{n}\tInformational\tfilterlog\t " + PF4, "syn"),
     "pf-udp": (DATED + PF + f"4,0x0,,52,7,0,none,17,udp,68,{SCANNER},{HOST},40000,{{}},48", "udp"),
     "pf-xmas": (DATED + PF4.replace(",S,", ",FPU,"), "xmas"),
     "routeros": (DATED + "firewall,info " + ROUTEROS4, "syn"),
     "routeros-disk": ("Jan/01/2024 00:00:0{n} firewall,info " + ROUTEROS4, "syn"),
     "routeros-ipv6": (DATED + ROUTEROS + f"TCP (SYN), [{SCANNER6}]:40000->[{HOST6}]:{{}}, len 40",
                       "syn"),
+    "routeros-pppoe": (DATED + ROUTEROS4.replace("src-mac 02:00:00:00:00:01,",
+                                                 "connection-state:new"), "syn"),
+    "routeros-tabs": ("2024-01-01T00:00:0{n}\tfw\t" + ROUTEROS4, "syn"),
     "routeros-nat": (DATED + ROUTEROS4.replace(", len", ", NAT a:1->(b:2->c:3), len"), "syn"),
     "routeros-udp": (DATED + ROUTEROS4.replace("TCP (SYN)", "UDP"), "udp"),
     "routeros-xmas": (DATED + ROUTEROS4.replace("SYN", "FIN,PSH,URG"), "xmas"),
@@ -142,6 +158,24 @@ def test_a_scan_in_each_format(replay, monkeypatch, pattern, kind):
     [scan] = result.events("scan_end")
     assert scan["source"] in (SCANNER, SCANNER6) and not result.stderr
     assert (scan["kind"], scan["probes"], scan["time"]) == (kind, 10, "2024-01-01T00:00:09.000Z")
+
+
+def test_journal_messages_that_are_no_strings(replay):
+    messages = [[0xe9, *NETFILTER.format(601 + n).encode()] for n in range(10)]
+    result = replay(as_json({"MESSAGE": message, "__REALTIME_TIMESTAMP": f"{START_S}000000"}
+                            for message in [None, [], ["a", "b"], *messages]).encode())
+    assert (result.scanners, result.summary["skipped"]) == ({SCANNER}, 3)
+
+
+@pytest.mark.parametrize("message", [
+    PF + f"4,0x0,,52,7,0,DF,1,icmp,84,{SCANNER},192.0.2.{{}},request,7,1",
+    PF + f"4,0x0,,52,7,0,DF,1,icmp,84,{SCANNER},192.0.2.{{}},datalength=64,echoreq,0,7,1,",
+    PF + f"6,0x00,0x00000,57,ipv6-icmp,58,64,{SCANNER6},2001:db8::{{}},datalength=64,echoreq,0,7,1,",
+    ROUTEROS + f"ICMP (type 8, code 0), {SCANNER}->192.0.2.{{}}, len 84",
+    ROUTEROS + f"ICMP (type 128, code 0), {SCANNER6}->2001:db8::{{}}, len 64"])
+def test_a_ping_sweep_in_each_format(replay, message):
+    log = "".join((DATED + message).format(1 + n, n=n) + "\n" for n in range(10))
+    assert [scan["kind"] for scan in replay(log.encode()).events("scan")] == ["ping"]
 
 
 @pytest.mark.parametrize("date", ["jan/01 ", "01-01 ", " "])

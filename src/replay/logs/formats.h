@@ -28,6 +28,17 @@ static inline uint64_t log_number(const char *text)
 	return value;
 }
 
+/* The length of @name if @text begins with it, or 0. Zeek can be set to write '_' for each '.'. */
+static inline size_t log_name_length(const char *text, const char *name)
+{
+	size_t length = 0;
+
+	for (; name[length]; length++)
+		if (text[length] != name[length] && (name[length] != '.' || text[length] != '_'))
+			return 0;
+	return length;
+}
+
 /* The number of the protocol whose name or number begins @text. */
 uint8_t log_protocol(const char *text);
 

@@ -1,7 +1,8 @@
 #include "replay/logs/json.h"
 
-#include <stdbool.h>
-#include <string.h>
+#include <jansson.h>
+
+#include "replay/logs/formats.h"
 
 static char *skip_spaces(char *text)
 {
@@ -17,11 +18,9 @@ static char *skip_spaces(char *text)
 static char *find_value(char *text, const char *name)
 {
 	while ((text = strchr(text + 1, *name))) {
-		size_t length = 1;
+		size_t length = text[-1] == '"' ? log_name_length(text, name) : 0;
 
-		while (name[length] && name[length] == text[length])
-			length++;
-		if (name[length] || text[-1] != '"' || text[length] != '"')
+		if (!length || text[length] != '"')
 			continue;
 		char *colon = skip_spaces(text + length + 1);
 
@@ -41,10 +40,27 @@ static bool is_escaped(const char *quote)
 	return escaped;
 }
 
+/* journalctl writes a text that is not printable UTF-8 as an array of its bytes. */
+static char *unpack_bytes(char *value)
+{
+	json_t *bytes = json_loads(value, JSON_DISABLE_EOF_CHECK, NULL);
+	size_t count = json_array_size(bytes);
+
+	for (size_t i = 0; i < count; i++)
+		value[i] = (char)json_integer_value(json_array_get(bytes, i));
+	value[count] = '\0';
+	json_decref(bytes);
+	return count ? value : NULL;
+}
+
 static char *end_value(char *value)
 {
 	char *end = value;
 
+	if (*value == '[')
+		return unpack_bytes(value);
+	if (BEGINS(value, "null"))
+		return NULL;
 	if (*value == '"') {
 		end = ++value;
 		while (*(end = strchrnul(end, '"')) && is_escaped(end))

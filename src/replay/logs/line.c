@@ -77,7 +77,7 @@ static void remove_colours(char *line)
 
 static bool has_columns(const char *line)
 {
-	return line[strcspn(line, " \t")] == '\t' && *line != '\t' && !strstr(line, "IN=");
+	return line[strcspn(line, " \t")] == '\t' && *line != '\t';
 }
 
 enum log_line log_line_read(struct log_reader *reader, char *line, struct logged_packet *packet)
@@ -95,7 +95,9 @@ enum log_line log_line_read(struct log_reader *reader, char *line, struct logged
 		zeek_read_header(&reader->columns, line + strlen("#fields"));
 		return LOG_OTHER;
 	}
-	if (has_columns(line))
-		return zeek_read_columns(&reader->columns, line, &reader->clock, packet);
+	/* OPNsense's export and some syslog servers have tabs too. */
+	if (has_columns(line) &&
+	    zeek_read_columns(&reader->columns, line, &reader->clock, packet) == LOG_PACKET)
+		return LOG_PACKET;
 	return read_message(reader, log_time_read(&reader->clock, line), packet);
 }

@@ -4,7 +4,8 @@
  */
 #include "replay/logs/formats.h"
 
-#define PROTOCOL ", proto "
+/* RouterOS 7 puts no comma before it where a link has no MAC addresses, as with PPPoE. */
+#define PROTOCOL " proto "
 #define LENGTH ", len "
 
 /* Cuts "A:PORT" or "[A]:PORT" down to the address, which it returns. */

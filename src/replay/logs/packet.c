@@ -94,7 +94,8 @@ static void append_ipv6(struct headers *headers, const struct logged_packet *pac
 
 	ip.ip6_vfc = 6 << 4;
 	ip.ip6_plen = htons(MIN(packet->transport_bytes, IP_MAXPACKET));
-	ip.ip6_nxt = packet->protocol;
+	/* Zeek and RouterOS have one name for both. */
+	ip.ip6_nxt = packet->protocol == IPPROTO_ICMP ? IPPROTO_ICMPV6 : packet->protocol;
 	ip.ip6_hlim = packet->ttl;
 	addr_to_bytes(packet->source, ip.ip6_src.s6_addr);
 	addr_to_bytes(packet->destination, ip.ip6_dst.s6_addr);

@@ -69,6 +69,13 @@ static char **read_ipv6(char **ip, struct logged_packet *packet)
 	return ip + V6_COLUMNS;
 }
 
+/* pfSense says "request", and OPNsense "datalength=64,echoreq". Older versions name no type. */
+static bool is_ping(char *const *column)
+{
+	return column[0] &&
+	       (!strcmp(column[0], "request") || (column[1] && !strcmp(column[1], "echoreq")));
+}
+
 static bool read_transport(char **column, struct logged_packet *packet)
 {
 	packet->source_port = log_number(column[SOURCE_PORT]);
@@ -86,11 +93,10 @@ static bool read_transport(char **column, struct logged_packet *packet)
 	case IPPROTO_UDP:
 		return column[DATA_LENGTH];
 	case IPPROTO_ICMP:
-		packet->icmp_type =
-			*column && !strcmp(*column, "request") ? ICMP_ECHO : ICMP_DEST_UNREACH;
+		packet->icmp_type = is_ping(column) ? ICMP_ECHO : ICMP_DEST_UNREACH;
 		return true;
 	case IPPROTO_ICMPV6:
-		packet->icmp_type = ICMP6_DST_UNREACH; /* the type is not logged */
+		packet->icmp_type = is_ping(column) ? ICMP6_ECHO_REQUEST : ICMP6_DST_UNREACH;
 		return true;
 	default:
 		return true;

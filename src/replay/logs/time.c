@@ -314,13 +314,24 @@ static bool take_seconds(struct log_clock *clock, char **at)
 	return true;
 }
 
+static bool take_milliseconds(struct log_clock *clock, const char *field)
+{
+	char *end;
+	uint64_t since_1970_ms = strtoull(field, &end, 10);
+
+	if (end == field || *end || since_1970_ms >= LAST_SECOND * 1000)
+		return false;
+	log_time_set_us(clock, since_1970_ms * 1000);
+	return true;
+}
+
 bool log_time_read_field(struct log_clock *clock, char *field)
 {
 	char *at = field;
 	int64_t seconds;
 
 	if (!take_whole_seconds(&at, &seconds))
-		return false;
+		return take_milliseconds(clock, field);
 	if (*at == '-')
 		return take_date(clock, &field, take_iso);
 	int64_t fraction_ns = take_fraction(&at);

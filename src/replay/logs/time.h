@@ -25,7 +25,7 @@ struct log_clock {
 /* Moves @clock to the time of @line, if that has one. Returns what follows time and host name. */
 char *log_time_read(struct log_clock *clock, char *line);
 
-/* The same for a field that is a date as in RFC 3339, or seconds since 1970. Fails if it is not. */
+/* The same for a date as in RFC 3339, or seconds or milliseconds since 1970. Fails on all else. */
 bool log_time_read_field(struct log_clock *clock, char *field);
 
 void log_time_set_us(struct log_clock *clock, uint64_t since_1970_us);

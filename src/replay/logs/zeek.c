@@ -36,8 +36,8 @@ void zeek_read_header(struct zeek_columns *columns, const char *names)
 		size_t length = strcspn(++names, "\t");
 		enum field field = 0;
 
-		while (field < UNUSED && (strlen(field_names[field]) != length ||
-		                          memcmp(field_names[field], names, length) != 0))
+		while (field < UNUSED &&
+		       (!length || log_name_length(names, field_names[field]) != length))
 			field++;
 		columns->fields[columns->count++] = field;
 		names += length;
@@ -121,8 +121,6 @@ static enum log_line read_connection(char *const *values, struct log_clock *cloc
 		return LOG_OTHER;
 	packet->is_connection = true;
 	packet->is_whole = logged_packet_set_addresses(packet, values[SOURCE], values[DESTINATION]);
-	if (packet->protocol == IPPROTO_ICMP && !addr_is_v4(packet->source))
-		packet->protocol = IPPROTO_ICMPV6;
 	packet->source_port = log_number(values[SOURCE_PORT]);
 	packet->icmp_type = packet->source_port;
 	packet->port = log_number(values[PORT]);
@@ -141,18 +139,21 @@ static enum log_line read_connection(char *const *values, struct log_clock *cloc
 enum log_line zeek_read_columns(struct zeek_columns *columns, char *line, struct log_clock *clock,
                                 struct logged_packet *packet)
 {
-	char *values[UNUSED + 1] = { 0 };
+	char *values[UNUSED + 1] = { 0 }, *ends[ZEEK_MOST_COLUMNS];
 
 	if (!columns->count)
 		zeek_read_header(columns, STANDARD_COLUMNS);
-	for (size_t i = 0; i < columns->count; i++) {
+	size_t count = columns->count;
+
+	for (size_t i = 0; i < count; i++) {
 		if (!*line)
 			return LOG_OTHER;
 		values[columns->fields[i]] = line;
-		line = strchrnul(line, '\t');
-		if (*line)
-			*line++ = '\0';
+		ends[i] = strchrnul(line, '\t');
+		line = ends[i] + (*ends[i] != '\0');
 	}
+	for (size_t i = 0; i < count; i++)
+		*ends[i] = '\0';
 	return read_connection(values, clock, packet);
 }
 

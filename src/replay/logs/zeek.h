@@ -17,7 +17,10 @@ struct zeek_columns {
 /* @names is what follows "#fields". */
 void zeek_read_header(struct zeek_columns *columns, const char *names);
 
-/* Both overwrite @line and move @clock. @packet comes as LOGGED_PACKET_PLAIN. */
+/*
+ * Both move @clock, and overwrite @line unless it has too few columns. @packet comes as
+ * LOGGED_PACKET_PLAIN.
+ */
 enum log_line zeek_read_columns(struct zeek_columns *columns, char *line, struct log_clock *clock,
                                 struct logged_packet *packet);
 enum log_line zeek_read_json(char *line, struct log_clock *clock, struct logged_packet *packet);
