@@ -12,7 +12,8 @@
 static int grow(struct order *order)
 {
 	size_t capacity = MAX(2 * order->capacity, FIRST_CAPACITY);
-	struct probe *slots = reallocarray(order->slots, capacity, sizeof(*slots));
+	struct probe *slots =
+		capacity > INT32_MAX ? NULL : reallocarray(order->slots, capacity, sizeof(*slots));
 
 	if (!slots)
 		return -ENOMEM;
@@ -27,7 +28,8 @@ static int grow(struct order *order)
 	return 0;
 }
 
-int order_add(struct order *order, int64_t time_ns, const struct probe *probe)
+int order_add(struct order *order, int64_t time_ns, const struct probe *probe,
+              enum logged_fate fate)
 {
 	if (order->count == order->capacity && grow(order))
 		return -ENOMEM;
@@ -38,6 +40,7 @@ int order_add(struct order *order, int64_t time_ns, const struct probe *probe)
 		order->steps_back += time_ns < key[-1].time_ns;
 	}
 	key->time_ns = time_ns;
+	key->fate = fate;
 	order->slots[key->slot] = *probe;
 	return 0;
 }

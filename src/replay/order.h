@@ -6,20 +6,28 @@
 
 #include "packet/probe.h"
 
+enum logged_fate {
+	FATE_FAILED,
+	FATE_FAILED_FOR_LONG, /* no reply, but the sender may have gone on for hours */
+	FATE_ANSWERED,
+};
+
 /* All zeroes is empty. */
 struct order {
 	struct probe *slots;
 	/* The first @count name the slots in use, and the rest the free ones. */
 	struct order_key {
 		int64_t time_ns;
-		size_t slot;
+		uint32_t slot;
+		enum logged_fate fate;
 	} * keys;
 	size_t count, capacity;
 	uint64_t steps_forward, steps_back;
 };
 
 /* Fails with -ENOMEM. */
-int order_add(struct order *order, int64_t time_ns, const struct probe *probe);
+int order_add(struct order *order, int64_t time_ns, const struct probe *probe,
+              enum logged_fate fate);
 
 /* Then the first in time is still to come, so nothing should be taken out before the end. */
 static inline bool order_runs_backward(const struct order *order)

@@ -9,7 +9,7 @@
 #define LONGEST_GAP_NS (2 * DAY_NS)
 #define LAST_TIME_NS (INT64_C(1) << 61)
 
-/* Zeek writes a connection that failed after five minutes at most. */
+/* Zeek writes a SYN that failed after five minutes at most. */
 #define LATEST_LINE_NS (10 * MINUTE_NS)
 
 /* A probe waits until at least so many more have come, and then goes with one of these steps. */
@@ -74,12 +74,30 @@ void playback_add_captured(struct playback *playback, int64_t time_ns, const str
 		add_to_batch(playback, probe);
 }
 
-/* The engine sees an answered connection as it sees a routed one: the request, then the reply. */
-static void judge_logged(struct playback *playback, int64_t time_ns, const struct probe *probe)
+/*
+ * Zeek writes a connection when it ends, which may be too late for it to be sorted. It is then
+ * judged at the present: to go back and forth would make hours pass for the engine.
+ */
+static void move_clock_to_line(struct playback *playback, const struct order_key *key)
 {
-	move_clock(playback, time_ns);
+	int64_t late_by_ns = playback->has_clock ? playback->wall_ns - key->time_ns : 0;
+
+	if (late_by_ns > 0 && (late_by_ns <= LATEST_LINE_NS || key->fate != FATE_FAILED))
+		return;
+	if (late_by_ns > 0 && !playback->late_after_ns) {
+		playback->late_ns = key->time_ns;
+		playback->late_after_ns = playback->wall_ns;
+	}
+	move_clock(playback, key->time_ns);
+}
+
+/* The engine sees an answered connection as it sees a routed one: the request, then the reply. */
+static void judge_logged(struct playback *playback, const struct order_key *key,
+                         const struct probe *probe)
+{
+	move_clock_to_line(playback, key);
 	add_to_batch(playback, probe);
-	if (probe->path != PATH_ROUTED)
+	if (key->fate != FATE_ANSWERED)
 		return;
 	struct probe reply = *probe;
 
@@ -90,16 +108,6 @@ static void judge_logged(struct playback *playback, int64_t time_ns, const struc
 	reply.kind = probe->kind == KIND_UDP ? KIND_UDP : KIND_ACCEPTANCE;
 	reply.path = PATH_REPLY;
 	add_to_batch(playback, &reply);
-}
-
-/* An answered connection may be written hours after its start, and does no harm by that. */
-static void check_order(struct playback *playback, int64_t time_ns, const struct probe *probe)
-{
-	if (playback->last_ns - time_ns > LATEST_LINE_NS && probe->path == PATH_CLOSED &&
-	    !playback->late_after_ns) {
-		playback->late_ns = time_ns;
-		playback->late_after_ns = playback->last_ns;
-	}
 }
 
 static void judge_given(void *context)
@@ -113,8 +121,7 @@ static void judge_given(void *context)
 			__builtin_prefetch(order_probe(given, i + 2 * LOOKAHEAD));
 			engine_prefetch(playback->engine, order_probe(given, i + LOOKAHEAD));
 		}
-		check_order(playback, given->keys[i].time_ns, order_probe(given, i));
-		judge_logged(playback, given->keys[i].time_ns, order_probe(given, i));
+		judge_logged(playback, &given->keys[i], order_probe(given, i));
 	}
 }
 
@@ -134,7 +141,8 @@ static void end_job(struct playback *playback)
 		order_remove(&playback->order, playback->given.count);
 }
 
-int playback_add_logged(struct playback *playback, int64_t time_ns, const struct probe *probe)
+int playback_add_logged(struct playback *playback, int64_t time_ns, const struct probe *probe,
+                        enum logged_fate fate)
 {
 	struct order *order = &playback->order;
 
@@ -148,7 +156,7 @@ int playback_add_logged(struct playback *playback, int64_t time_ns, const struct
 		playback->job.wake_fd = -1;
 		job_start(&playback->job, judge_given, playback);
 	}
-	return order_add(order, time_ns, probe);
+	return order_add(order, time_ns, probe, fate);
 }
 
 int playback_catch_up(struct playback *playback)

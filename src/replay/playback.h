@@ -32,8 +32,9 @@ struct playback {
 /* A capture's frame. @probe is NULL if it has none. No probe of a log may be waiting. */
 void playback_add_captured(struct playback *playback, int64_t time_ns, const struct probe *probe);
 
-/* A log's probe, which waits to be sorted. PATH_ROUTED means answered. Fails with -ENOMEM. */
-int playback_add_logged(struct playback *playback, int64_t time_ns, const struct probe *probe);
+/* A log's probe, which waits to be sorted. Fails with -ENOMEM. */
+int playback_add_logged(struct playback *playback, int64_t time_ns, const struct probe *probe,
+                        enum logged_fate fate);
 
 /* Judges all that waits. Fails with -ENOMEM. */
 int playback_catch_up(struct playback *playback);

@@ -90,6 +90,25 @@ static bool locate(struct replay *replay, enum parse_result result, struct probe
 	return true;
 }
 
+/*
+ * At a closed port, the engine takes an ACK just after a SYN for a sign that the SYN was answered.
+ * One that a firewall has refused is no such sign, so it goes as a request that gets no reply.
+ */
+static enum probe_path path_of(const struct logged_packet *packet, const struct probe *probe)
+{
+	bool is_ack = probe->kind == KIND_ACK || probe->kind == KIND_MAIMON;
+
+	return packet->answered || (is_ack && packet->is_refused) ? PATH_ROUTED : PATH_CLOSED;
+}
+
+static enum logged_fate fate_of(const struct logged_packet *packet, const struct probe *probe)
+{
+	if (packet->answered)
+		return FATE_ANSWERED;
+	return packet->is_connection && probe->kind != KIND_SYN ? FATE_FAILED_FOR_LONG
+	                                                        : FATE_FAILED;
+}
+
 static int take_logged(struct replay *replay, const struct capture_frame *frame,
                        struct error *error)
 {
@@ -101,12 +120,12 @@ static int take_logged(struct replay *replay, const struct capture_frame *frame,
 	file_warnings_add_frame(&replay->warnings, frame, LINK_IP, error);
 	if (!locate(replay, logged_packet_parse(packet, &probe), &probe))
 		return 0;
-	probe.path = packet->answered ? PATH_ROUTED : PATH_CLOSED;
+	probe.path = path_of(packet, &probe);
 	if (!replay->site.networks.count) {
 		probe.local |= packet->local;
 		probe.outward = packet->outward;
 	}
-	if (playback_add_logged(&replay->playback, frame->time_ns, &probe))
+	if (playback_add_logged(&replay->playback, frame->time_ns, &probe, fate_of(packet, &probe)))
 		return error_system(error, -ENOMEM, "%s: cannot keep the lines",
 		                    replay->warnings.name);
 	return 0;

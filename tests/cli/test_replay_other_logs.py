@@ -63,11 +63,32 @@ def test_zeek_scan_is_dated_whatever_the_order(zeek, source):
 
 @pytest.mark.parametrize("others", [
     {"history": "ShADadFf"}, {"history": "ShR"}, {"history": "SADF"}, {"history": "^hR"},
+    {"history": "SAR"}, {"history": "ScADr"},
     {"history": "Aa"}, {"history": "R"}, {"history": "C"},
     {"history": "Dd", "proto": "udp", "resp_pkts": 1}], ids=str)
 def test_zeek_connections_that_did_not_fail(zeek, others):
     summary = zeek([connection(n, 601 + n, **others) for n in range(50)]).summary
     assert (summary["packets"], summary["scans"], summary["suspects"]) == (50, 0, 0)
+
+
+@pytest.mark.parametrize("history", ["SA", "SAr", "SrA", "SrAR", "SArR"])
+def test_zeek_syn_and_ack_of_a_scanner_are_no_answer(zeek, history):
+    [scan] = zeek([connection(n, 601 + n, history) for n in range(10)]).events("scan_end")
+    assert (scan["probes"], scan["reached"]) == (10, [])
+
+
+def test_zeek_connections_that_are_written_hours_late_change_no_scan(replay):
+    """More lines than are sorted at once, and a scan that goes on through all of them."""
+    def lines(n):
+        yield connection(n / 100, 601 + n // 1000, "R" if n % 1000 else "S",
+                         "240.0.0.1" if n % 1000 else SCANNER)
+        if n > 200_000 and n % 1000 == 0:
+            yield connection(-n, 22, "ShADadFf", "240.0.0.2")
+            yield connection(-n // 2, 514, "D", "240.0.0.3", proto="udp")
+    result = replay(as_columns([each for n in range(280_000) for each in lines(n)]).encode())
+
+    assert [(scan["probes"], scan["seconds"]) for scan in result.events("scan_end")] == [(280, 2790)]
+    assert not result.stderr
 
 
 def test_zeek_target_that_has_answered_never_counts(zeek):
@@ -158,6 +179,18 @@ def test_a_scan_in_each_format(replay, monkeypatch, pattern, kind):
     [scan] = result.events("scan_end")
     assert scan["source"] in (SCANNER, SCANNER6) and not result.stderr
     assert (scan["kind"], scan["probes"], scan["time"]) == (kind, 10, "2024-01-01T00:00:09.000Z")
+
+
+@pytest.mark.parametrize("syn, ack, scanners", [
+    (PF4, PF4.replace(",S,", ",A,"), {SCANNER}),
+    (NETFILTER, NETFILTER.replace("SYN", "ACK"), {SCANNER}),
+    (ROUTEROS4, ROUTEROS4.replace("SYN", "ACK"), {SCANNER}),
+    (ROUTEROS4.replace("drop", "seen"), ROUTEROS4.replace("drop", "seen").replace("SYN", "ACK"),
+     set())])
+def test_an_ack_shows_an_answer_unless_it_was_refused(replay, syn, ack, scanners):
+    log = "".join((DATED + line).format(601 + n, n=n) + "\n"
+                  for n in range(10) for line in (syn, ack))
+    assert replay(log.encode()).scanners == scanners
 
 
 def test_journal_messages_that_are_no_strings(replay):

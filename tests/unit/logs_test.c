@@ -171,7 +171,8 @@ TEST(probes_come_out_once_each_and_in_order)
 			for (uint32_t i = added; i < added + 16; i++)
 				assert_int_equal(
 					order_add(&order, i ^ shuffle,
-				                  &(struct probe){ .interface = i ^ shuffle }),
+				                  &(struct probe){ .interface = i ^ shuffle },
+				                  FATE_FAILED),
 					0);
 		}
 		size_t count = random_below(&seed, order.count + 1);

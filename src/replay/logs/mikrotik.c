@@ -78,9 +78,11 @@ enum log_line mikrotik_read(char *message, struct log_prefix *prefix, struct log
 		return LOG_OTHER;
 	if (BEGINS(in, ": in:("))
 		return LOG_OUTGOING;
-	if (log_prefix_says_allowed(prefix, message, in - message) ||
-	    strstr(in, "connection-state:established"))
+	enum prefix_verdict verdict = log_prefix_read(prefix, message, in - message);
+
+	if (verdict == PREFIX_SAYS_ALLOWED || strstr(in, "connection-state:established"))
 		return LOG_ALLOWED;
+	packet->is_refused = verdict == PREFIX_SAYS_REFUSED;
 	packet->is_whole = read_packet(protocol + strlen(PROTOCOL), packet);
 	return LOG_PACKET;
 }

@@ -118,8 +118,11 @@ enum log_line netfilter_read(char *message, struct log_prefix *prefix, struct lo
 		return LOG_OTHER;
 	if (!*fields.IN || !strcmp(fields.IN, "lo"))
 		return LOG_OUTGOING;
-	if (log_prefix_says_allowed(prefix, message, start - message))
+	enum prefix_verdict verdict = log_prefix_read(prefix, message, start - message);
+
+	if (verdict == PREFIX_SAYS_ALLOWED)
 		return LOG_ALLOWED;
+	packet->is_refused = verdict == PREFIX_SAYS_REFUSED;
 	fill(&fields, packet);
 	return LOG_PACKET;
 }

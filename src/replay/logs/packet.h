@@ -25,8 +25,9 @@ struct logged_packet {
 	uint16_t window;
 	uint8_t protocol, ttl, tcp_flags, icmp_type;
 	bool has_sequence;
-	bool is_whole;  /* the line has all that a probe needs */
-	bool for_group; /* in a broadcast or multicast frame */
+	bool is_whole;   /* the line has all that a probe needs */
+	bool for_group;  /* in a broadcast or multicast frame */
+	bool is_refused; /* the line says so; others are only taken to be */
 
 	/* A firewall logs what it refuses. Zeek logs a connection's first packet and its fate. */
 	bool is_connection, answered;

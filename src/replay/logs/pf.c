@@ -122,6 +122,7 @@ enum log_line pf_read(char *message, struct logged_packet *packet)
 	char **transport = (*column[IP_VERSION] == '4' ? read_ipv4 : read_ipv6)(
 		column + COMMON_COLUMNS, packet);
 
+	packet->is_refused = true;
 	packet->is_whole =
 		transport && (read_transport(transport, packet) || packet->fragment & IP_OFFMASK);
 	packet->for_group = transport && logged_packet_seems_broadcast(packet);

@@ -1,6 +1,7 @@
 #include "replay/logs/prefix.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -40,7 +41,7 @@ static bool ends_with(const char *words, size_t length, const char *const *phras
 	return false;
 }
 
-static bool says_allowed(const char *prefix, size_t length)
+static enum prefix_verdict verdict_of(const char *prefix, size_t length)
 {
 	static const char *const allowed[] = { "allow",      "accept",   "audit",  "permit",
 		                               " pass ",     " passed ", " dnat ", " dstnat ",
@@ -57,13 +58,14 @@ static bool says_allowed(const char *prefix, size_t length)
 	size_t words_length = separate_words((const unsigned char *)prefix, length, words);
 
 	if (mentions(words, refused) && !ends_with(words, words_length, verdicts))
-		return false;
+		return PREFIX_SAYS_REFUSED;
 	/* "-A]" is how the firewalls descended from Vyatta say it. */
-	return (mentions(words, allowed) || memmem(prefix, length, "-A]", strlen("-A]"))) &&
-	       !mentions(words, negated);
+	if (!mentions(words, allowed) && !memmem(prefix, length, "-A]", strlen("-A]")))
+		return PREFIX_SAYS_NOTHING;
+	return mentions(words, negated) ? PREFIX_SAYS_REFUSED : PREFIX_SAYS_ALLOWED;
 }
 
-bool log_prefix_says_allowed(struct log_prefix *last, const char *prefix, size_t length)
+enum prefix_verdict log_prefix_read(struct log_prefix *last, const char *prefix, size_t length)
 {
 	const char *end = prefix + length;
 
@@ -75,7 +77,7 @@ bool log_prefix_says_allowed(struct log_prefix *last, const char *prefix, size_t
 	if (length != last->length || memcmp(prefix, last->text, length) != 0) {
 		memcpy(last->text, prefix, length);
 		last->length = length;
-		last->says_allowed = says_allowed(prefix, length);
+		last->verdict = verdict_of(prefix, length);
 	}
-	return last->says_allowed;
+	return last->verdict;
 }

@@ -78,15 +78,24 @@ static uint8_t first_tcp_flags(const char *history)
 	}
 }
 
+/*
+ * Where Zeek misses the replies, the client's going on shows the answer. An ACK alone does not:
+ * nmap's -PS and -PA send a SYN and an ACK from one port. Nor does what follows a reset.
+ */
+static bool client_goes_on(const char *history)
+{
+	size_t reset_at = strcspn(history, "r");
+
+	return strcspn(history, "A") < reset_at && strcspn(history, "DFR") < reset_at;
+}
+
 static void read_tcp(const char *history, struct logged_packet *packet)
 {
 	packet->tcp_flags = first_tcp_flags(history);
-	/* Where Zeek sees one direction only, the client's going on shows the answer. */
-	packet->answered = strpbrk(history, *history == 'S' ? "hadA" : "hadfD");
-	if (packet->answered && *history != 'S') {
+	if (*history == 'S')
+		packet->answered = strpbrk(history, "had") || client_goes_on(history);
+	else if (strpbrk(history, "hadfD"))
 		packet->tcp_flags = TH_RST;
-		packet->answered = false;
-	}
 }
 
 /*
