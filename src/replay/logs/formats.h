@@ -28,15 +28,12 @@ static inline uint64_t log_number(const char *text)
 	return value;
 }
 
-/* The length of @name if @text begins with it, or 0. Zeek can be set to write '_' for each '.'. */
-static inline size_t log_name_length(const char *text, const char *name)
+/* Whether @text begins with @name, which has @length bytes. Zeek may write "id_" for "id.". */
+static inline bool log_begins_with_name(const char *text, const char *name, size_t length)
 {
-	size_t length = 0;
+	size_t skipped = BEGINS(name, "id.") && BEGINS(text, "id_") ? strlen("id.") : 0;
 
-	for (; name[length]; length++)
-		if (text[length] != name[length] && (name[length] != '.' || text[length] != '_'))
-			return 0;
-	return length;
+	return !strncmp(text + skipped, name + skipped, length - skipped);
 }
 
 /* The number of the protocol whose name or number begins @text. */

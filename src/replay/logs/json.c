@@ -17,10 +17,11 @@ static char *skip_spaces(char *text)
  */
 static char *find_value(char *text, const char *name)
 {
-	while ((text = strchr(text + 1, *name))) {
-		size_t length = text[-1] == '"' ? log_name_length(text, name) : 0;
+	size_t length = strlen(name);
 
-		if (!length || text[length] != '"')
+	while ((text = strchr(text + 1, *name))) {
+		if (text[-1] != '"' || !log_begins_with_name(text, name, length) ||
+		    text[length] != '"')
 			continue;
 		char *colon = skip_spaces(text + length + 1);
 
@@ -59,7 +60,7 @@ static char *end_value(char *value)
 
 	if (*value == '[')
 		return unpack_bytes(value);
-	if (BEGINS(value, "null"))
+	if (*value == 'n') /* null */
 		return NULL;
 	if (*value == '"') {
 		end = ++value;

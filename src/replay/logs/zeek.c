@@ -36,8 +36,8 @@ void zeek_read_header(struct zeek_columns *columns, const char *names)
 		size_t length = strcspn(++names, "\t");
 		enum field field = 0;
 
-		while (field < UNUSED &&
-		       (!length || log_name_length(names, field_names[field]) != length))
+		while (field < UNUSED && (strlen(field_names[field]) != length ||
+		                          !log_begins_with_name(names, field_names[field], length)))
 			field++;
 		columns->fields[columns->count++] = field;
 		names += length;
