@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -207,22 +208,6 @@ static int read_lines(struct reading *reading, char *text, struct error *error)
 	return status;
 }
 
-/* Returns what follows the closing quote, or NULL. An address has no escape but that of '/'. */
-static const char *take_string(const char *text, char word[WORD_BYTES])
-{
-	size_t length = 0;
-
-	for (; *text != '"'; text++) {
-		text += *text == '\\';
-		if (!*text || *text == '\n')
-			return NULL;
-		if (length < WORD_BYTES - 1)
-			word[length++] = *text;
-	}
-	word[length] = '\0';
-	return text + 1;
-}
-
 /* Spamhaus writes an object a line, and the count of those in a last one. */
 static void note_outer_key(struct reading *reading, const char *key, const char *rest)
 {
@@ -233,29 +218,46 @@ static void note_outer_key(struct reading *reading, const char *key, const char 
 		reading->announced = strtoul(rest + 1, NULL, 10);
 }
 
+/* Moves @text past the string that it begins with. */
+static int read_string(struct reading *reading, const char **text, bool is_outer,
+                       struct error *error)
+{
+	json_error_t fault;
+	json_t *string = json_loads(
+		*text, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &fault);
+	const char *word = json_string_value(string);
+	int status = 0;
+
+	if (!string)
+		return error_set(error, -EINVAL, "its JSON is cut off or faulty in line %zu",
+		                 reading->line);
+	*text += fault.position;
+	if (looks_like_address(word))
+		status = add_word(reading, word, error);
+	else if (is_outer)
+		note_outer_key(reading, word, *text);
+	json_decref(string);
+	return status;
+}
+
 /*
- * Only the strings and the nesting matter. A parser's tree of a hostile text would take forty times
- * its size.
+ * Only the strings and the nesting matter, so jansson gets one string at a time. Its tree of a
+ * hostile text would take eighty times that text's size.
  */
 static int read_json(struct reading *reading, const char *text, struct error *error)
 {
-	char word[WORD_BYTES];
 	int status = 0;
 	long depth = 0;
 
-	while (!status && depth >= 0 && text && (text = strpbrk(text, "\"{}[]\n"))) {
+	while (!status && depth >= 0 && (text = strpbrk(text, "\"{}[]\n"))) {
+		if (*text == '"') {
+			status = read_string(reading, &text, depth == 1, error);
+			continue;
+		}
 		char mark = *text++;
 
 		reading->line += mark == '\n';
 		depth += (mark == '{' || mark == '[') - (mark == '}' || mark == ']');
-		if (mark != '"')
-			continue;
-		if (!(text = take_string(text, word)))
-			depth = -1;
-		else if (looks_like_address(word))
-			status = add_word(reading, word, error);
-		else if (depth == 1)
-			note_outer_key(reading, word, text);
 	}
 	if (!status && depth)
 		return error_set(error, -EINVAL, "its JSON is cut off or faulty in line %zu",

@@ -59,6 +59,7 @@ TEST(feeds_are_read_as_they_are_published)
 		  "\"ipv6_prefixes\":[{\"ipv6_prefix\":\"2001:db8::/32\",\"at\":\"12:00:00\"}]}",
 		  "192.0.2.0/24 2001:db8::/32 " },
 		{ "[\"192.0.2.0/24\", \"203.0.113.7\"]", BOTH },
+		{ "[\"caf\xc3\xa9\\u0000\",\"192.0.2.0\\u002f24\",\"\",\"203.0.113.7\"]", BOTH },
 		{ DROP_LINE DROP_LINE DROP_LINE DROP_LINE DROP_LINE DROP_LINE "{\"records\":6}",
 		  "192.0.2.0/24 " },
 	};
