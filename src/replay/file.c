@@ -138,10 +138,10 @@ static int explain_end_of_log(const struct capture_file *file, struct error *err
 	for (int kind = 0; kind < LOG_LINE_COUNT; kind++)
 		lines += file->log->lines[kind];
 	if (stream->fault)
-		return error_set(error, stream_failed(stream) ? stream->fault : CAPTURE_TRUNCATED,
-		                 "%s: after line %" PRIu64 ": %s", file->name, lines,
-		                 stream_failed(stream) ? stream->error.text
-		                                       : "the file is truncated");
+		return error_set(
+			error, stream_failed(stream) ? stream->fault : CAPTURE_TRUNCATED,
+			"%s: after line %" PRIu64 ": %s", file->name, file->log->line_number,
+			stream_failed(stream) ? stream->error.text : "the file is truncated");
 	if (!lines)
 		return error_set(error, -ENODATA, "%s: the file is empty", file->name);
 	if (lines == file->log->lines[LOG_OTHER] && !reader->clock.has_time &&

@@ -14,6 +14,7 @@ struct capture_frame {
 	const uint8_t *bytes;
 	size_t size_bytes;                  /* as captured */
 	const struct logged_packet *logged; /* from a log, in place of the three above */
+	uint64_t line_number;               /* likewise */
 };
 
 enum capture_read {

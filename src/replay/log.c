@@ -20,6 +20,16 @@ bool log_file_may_begin(const uint8_t *head, size_t size_bytes)
 	return true;
 }
 
+/* Takes @length bytes that ended at @end. CR and LF together end one line, and a NUL ends none. */
+static void count_line(struct log_file *log, size_t length, char end)
+{
+	bool ends_crlf = !length && end == '\n' && log->last_end == '\r';
+
+	log->line_number += !log->in_numbered_line && !ends_crlf;
+	log->in_numbered_line = !end;
+	log->last_end = end;
+}
+
 /* The next whole line at hand, or NULL. It ends at LF, at CR, or at the NULs of a crash. */
 static char *take_line(struct log_file *log)
 {
@@ -33,6 +43,7 @@ static char *take_line(struct log_file *log)
 		if (!is_ended && length < LONGEST_LINE_BYTES && !log->at_end)
 			break;
 		log->in_long_line = !is_ended;
+		count_line(log, length, line[length]);
 		stream_take(stream, length + is_ended);
 		line[length] = '\0';
 		if (length && !is_rest)
@@ -63,6 +74,7 @@ int log_file_read(struct log_file *log, struct capture_frame *frame)
 	if (log->held++ % LIVE_PACKETS == 0)
 		log->pause_ns = clock_steady_ns() + LIVE_NS;
 	*frame = (struct capture_frame){ .time_ns = log->reader.clock.time_ns,
-		                         .logged = &log->packet };
+		                         .logged = &log->packet,
+		                         .line_number = log->line_number };
 	return CAPTURE_FRAME;
 }

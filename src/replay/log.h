@@ -11,6 +11,9 @@ struct log_file {
 	struct log_reader reader;
 	struct logged_packet packet;
 	uint64_t lines[LOG_LINE_COUNT]; /* empty ones are not counted */
+	uint64_t line_number;           /* of the last that was taken, as an editor counts */
+	char last_end;                  /* what ended it */
+	bool in_numbered_line;
 
 	/* For a pipe: the packets since the last pause, and when the next one is due. */
 	uint64_t held;

@@ -118,7 +118,11 @@ static int take_logged(struct replay *replay, const struct capture_frame *frame,
 	replay->summary.ip_packets++;
 	replay->summary.shows_answers |= packet->is_connection;
 	file_warnings_add_frame(&replay->warnings, frame, LINK_IP, error);
-	if (!locate(replay, logged_packet_parse(packet, &probe), &probe))
+	enum parse_result result = logged_packet_parse(packet, &probe);
+
+	if (result == PARSE_MALFORMED && !replay->warnings.malformed)
+		replay->warnings.first_malformed_line = frame->line_number;
+	if (!locate(replay, result, &probe))
 		return 0;
 	probe.path = path_of(packet, &probe);
 	if (!replay->site.networks.count) {

@@ -78,9 +78,15 @@ int file_warnings_end(const struct file_warnings *warnings, struct error *error)
 			linktype_name(warnings->unknown_linktype), of[LINK_UNKNOWN]);
 		return of[LINK_UNKNOWN] == warnings->frames ? -ENOTSUP : 1;
 	}
-	if (warnings->is_log && warnings->has_time)
+	if (warnings->is_log && warnings->has_time && !warnings->malformed)
 		return 0;
-	if (warnings->is_log && warnings->frames)
+	if (warnings->is_log && warnings->has_time)
+		error_set(error, 0,
+		          "%s: line %" PRIu64 " is cut short or damaged; %" PRIu64 " of %" PRIu64
+		          " packets were not judged for that reason",
+		          warnings->name, warnings->first_malformed_line, warnings->malformed,
+		          warnings->frames);
+	else if (warnings->is_log && warnings->frames)
 		error_set(
 			error, 0,
 			"%s: no line has a time that can be read, so all packets were judged as if they came at once; 'journalctl -k -o short-iso' and plain 'dmesg' write such times",

@@ -10,6 +10,7 @@ struct file_warnings {
 	int64_t latest_ns; /* carried over from the file before */
 	bool is_log;
 	uint64_t frames, malformed;
+	uint64_t first_malformed_line;
 	uint64_t of[LINK_PAYLOAD_COUNT];
 	uint32_t unknown_linktype, other_linktype;
 	uint16_t other_ethertype; /* 0 unless that link is Ethernet */

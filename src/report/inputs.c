@@ -202,6 +202,9 @@ int report_read_files(const struct report_files *files, struct figures *figures,
 	/* A page on no packets would give an all-clear. */
 	if (!status && !summary.packets)
 		return error_set(error, -ENODATA, "there is no packet in %s", scope->host);
+	if (!status && summary.malformed == summary.packets)
+		return error_set(error, -ENODATA, "every packet in %s is cut short or damaged",
+		                 scope->host);
 	if (!status && scope->until_ms < scope->since_ms)
 		return error_set(error, -ENODATA, "the last packet in %s is of %s, before --since",
 		                 scope->host, time_text(summary.last_ns).text);

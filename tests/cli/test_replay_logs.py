@@ -317,3 +317,23 @@ def test_a_cut_archive_gives_its_results_and_a_warning(replay_log):
                         pack=lambda data: gzip.compress(data)[:-2000])
     assert result.scanners == {SCANNER}
     assert "ufw.log: after line" in result.stderr and "truncated" in result.stderr
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_the_first_damaged_line_is_named(replay_log, end):
+    cut = syslog([fields(23).split(" SYN")[0]])
+    text = "\0\0" + syslog([fields(22), *UNRELATED]) + "\n\n" + 2 * cut
+    assert ("ufw.log: line 9 is cut short or damaged; 2 of 3 packets"
+            in replay_log(text.replace("\n", end)).stderr)
+
+
+def test_what_no_log_shows_is_no_damage(replay_log):
+    result = replay_log(syslog([fields(23).split("PROTO")[0] + "PROTO=132 ",
+                                fields6(23).split("PROTO")[0] + "FRAG:1448 ID:7 PROTO=UDP "]))
+    assert (result.summary["packets"], result.summary["malformed"], result.stderr) == (2, 0, "")
+
+
+def test_damaged_lines_alone_make_no_report(scanward, defaults, tmp_path):
+    (tmp_path / "ufw.log").write_text(syslog([fields(23, "203.0.113.xxx")]))
+    result = scanward("report", "ufw.log", *defaults, status=1)
+    assert "line 1 is cut short or damaged" in result.stderr and not result.stdout

@@ -100,9 +100,7 @@ static void fill(const struct fields *fields, struct logged_packet *packet)
 	packet->sequence = log_number(fields->SEQ);
 	packet->window = log_number(fields->WINDOW);
 	packet->for_group = is_for_group(fields, packet);
-	/* A later fragment has no transport header to show. */
-	packet->is_whole = packet->fragment & IP_OFFMASK ? addr_is_v4(packet->source)
-	                                                 : has_transport(fields, packet->protocol);
+	packet->is_whole = has_transport(fields, packet->protocol);
 }
 
 enum log_line netfilter_read(char *message, struct log_prefix *prefix, struct logged_packet *packet)

@@ -130,7 +130,8 @@ enum parse_result logged_packet_parse(const struct logged_packet *packet, struct
 		              .uh_dport = htons(packet->port) };
 	struct headers headers = { .size_bytes = 0 };
 
-	if (packet->for_group)
+	/* A later fragment has no transport header to show. */
+	if (packet->for_group || packet->fragment & IP_OFFMASK)
 		return PARSE_IGNORED;
 	if (!packet->is_whole)
 		return PARSE_MALFORMED;
@@ -144,5 +145,10 @@ enum parse_result logged_packet_parse(const struct logged_packet *packet, struct
 		append(&headers, &udp, sizeof(udp));
 	else
 		append(&headers, &packet->icmp_type, sizeof(packet->icmp_type));
-	return packet_parse((struct cursor){ headers.bytes, headers.size_bytes }, probe);
+	enum parse_result result =
+		packet_parse((struct cursor){ headers.bytes, headers.size_bytes }, probe);
+	bool shows_header = packet->protocol == IPPROTO_TCP || packet->protocol == IPPROTO_UDP;
+
+	/* No log shows SCTP's ports, or what is in an extension header. That is no damage. */
+	return result == PARSE_MALFORMED && !shows_header ? PARSE_IGNORED : result;
 }

@@ -123,8 +123,7 @@ enum log_line pf_read(char *message, struct logged_packet *packet)
 		column + COMMON_COLUMNS, packet);
 
 	packet->is_refused = true;
-	packet->is_whole =
-		transport && (read_transport(transport, packet) || packet->fragment & IP_OFFMASK);
+	packet->is_whole = transport && read_transport(transport, packet);
 	packet->for_group = transport && logged_packet_seems_broadcast(packet);
 	return LOG_PACKET;
 }
