@@ -87,8 +87,8 @@ def test_zeek_connections_that_are_written_hours_late_change_no_scan(replay):
             yield connection(-n // 2, 514, "D", "240.0.0.3", proto="udp")
     result = replay(as_columns([each for n in range(280_000) for each in lines(n)]).encode())
 
-    assert [(scan["probes"], scan["seconds"]) for scan in result.events("scan_end")] == [(280, 2790)]
-    assert not result.stderr
+    [scan] = result.events("scan_end")
+    assert (scan["probes"], scan["seconds"], result.stderr) == (280, 2790, "")
 
 
 def test_zeek_target_that_has_answered_never_counts(zeek):
@@ -203,7 +203,7 @@ def test_journal_messages_that_are_no_strings(replay):
 @pytest.mark.parametrize("message", [
     PF + f"4,0x0,,52,7,0,DF,1,icmp,84,{SCANNER},192.0.2.{{}},request,7,1",
     PF + f"4,0x0,,52,7,0,DF,1,icmp,84,{SCANNER},192.0.2.{{}},datalength=64,echoreq,0,7,1,",
-    PF + f"6,0x00,0x00000,57,ipv6-icmp,58,64,{SCANNER6},2001:db8::{{}},datalength=64,echoreq,0,7,1,",
+    PF + f"6,0x00,0x00000,57,ipv6-icmp,58,64,{SCANNER6},2001:db8::{{}},datalength=64,echoreq,0",
     ROUTEROS + f"ICMP (type 8, code 0), {SCANNER}->192.0.2.{{}}, len 84",
     ROUTEROS + f"ICMP (type 128, code 0), {SCANNER6}->2001:db8::{{}}, len 64"])
 def test_a_ping_sweep_in_each_format(replay, message):
