@@ -150,7 +150,8 @@ int scanward_shed(struct __sk_buff *frame)
 	bool may_be_blocked = kind == FRAME_TCP && is_outside_any_flow(&segment);
 	bool may_be_shed = segment.flags == TCP_SYN || settings.shed_all_kinds;
 
-	if (!may_be_blocked && !may_be_shed)
+	/* A rule on ingress may yet turn a published port into one that a block leaves open. */
+	if ((!may_be_blocked && !may_be_shed) || has_port(&settings.published, segment.port))
 		return TC_ACT_UNSPEC;
 	int64_t now_ns = (int64_t)bpf_ktime_get_coarse_ns();
 	struct program_cpu *cpu = bpf_map_lookup_elem(&cpus, &(uint32_t){ 0 });

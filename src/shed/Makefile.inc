@@ -4,6 +4,7 @@ libshell_a_SOURCES += \
 	src/shed/ipvs.c src/shed/ipvs.h \
 	src/shed/order.c src/shed/order.h \
 	src/shed/published.c src/shed/published.h \
+	src/shed/raw_sockets.c src/shed/raw_sockets.h \
 	src/shed/set_ports.c src/shed/set_ports.h \
 	src/shed/shedding.c src/shed/shedding.h \
 	src/shed/survey.c src/shed/survey.h \

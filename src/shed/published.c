@@ -163,7 +163,7 @@ static int read_expression(struct walk *walk, const struct nlattr *expressions,
 	struct jumps jumps = { walk, *behind };
 
 	status = conditions_read(&conditions, &walk->table, expressions, expression);
-	walk->published->notes_udp |= notes && conditions.may_be_udp;
+	walk->published->wants_udp |= notes && conditions.may_be_udp;
 	if (!status && is_verdict_map(expression))
 		status = set_ports_each(
 			&walk->table, netlink_string(nftables_operand(expression, NFTA_LOOKUP_SET)),

@@ -11,13 +11,13 @@ struct published {
 	struct ports ports;
 	bool has_nat;     /* a packet of any kind may be for another socket than it names */
 	bool has_helpers; /* conntrack may come to expect a connection on any port */
-	bool notes_udp;   /* on some port */
+	bool wants_udp;   /* something takes note of UDP for a port that has no socket */
 	struct set_names consulted;
 };
 
 static inline bool published_leaves_only_syns(const struct published *published)
 {
-	return published->has_nat || published->notes_udp;
+	return published->has_nat || published->wants_udp;
 }
 
 /* Reads every chain that an incoming packet can reach. Returns 0 or a negative errno. */

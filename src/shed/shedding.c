@@ -49,7 +49,7 @@ static void tell_programs(struct shedding *shedding)
 		.published = readable && shedding->current ? &findings->published.ports : NULL,
 		.serves_nat = readable,
 		.syns_only = published_leaves_only_syns(&findings->published),
-		.until_ns = shedding->ordered_until_ns,
+		.until_ns = *shedding->failure.text ? 0 : shedding->ordered_until_ns,
 	};
 
 	if (HAS_TC(shedding))
@@ -61,15 +61,19 @@ static void tell_programs(struct shedding *shedding)
 /* With an @until_ns of 0, nothing is shed. */
 static void give_order(struct shedding *shedding, int64_t until_ns)
 {
-	bool was_ordered = shedding->ordered_until_ns;
+	bool was_ordered = shedding->ordered_until_ns, had_failed = *shedding->failure.text;
 	struct error error = { "" };
 
 	shedding->ordered_until_ns = until_ns;
 	tell_programs(shedding);
+	shedding->ignored = shedding->config->detect.ignore_ports;
 	if (until_ns || was_ordered)
-		order_rules(shedding->ruleset->sets, &shedding->findings,
-		            &shedding->config->detect.ignore_ports, until_ns, &error);
+		order_rules(shedding->ruleset->sets, &shedding->findings, &shedding->ignored,
+		            until_ns, &error);
 	shedding->failure = until_ns ? error : (struct error){ "" };
+	/* The programs are told first, for speed, but shed only while the rules can. */
+	if (*shedding->failure.text || had_failed)
+		tell_programs(shedding);
 }
 
 static void note_change(const struct nlmsghdr *message, void *context)
@@ -214,6 +218,8 @@ int shedding_open(struct shedding *shedding, struct error *error)
 
 	if (status)
 		return error_system(error, status, "cannot follow the firewall's rules");
+	/* A killed daemon's order would go on for some seconds, whatever has changed since. */
+	order_rules(sets, &shedding->findings, &shedding->ignored, 0, &(struct error){ "" });
 	if (!has_prefilter)
 		return 0;
 	start_survey(shedding, clock_steady_ns());
@@ -269,6 +275,10 @@ int64_t shedding_advance(struct shedding *shedding, int64_t now_ns)
 		take_findings(shedding, now_ns);
 	if (shedding->ordered_until_ns && !is_flooded(shedding, now_ns))
 		give_order(shedding, 0);
+	if (shedding->ordered_until_ns &&
+	    memcmp(&shedding->ignored, &shedding->config->detect.ignore_ports,
+	           sizeof(shedding->ignored)) != 0)
+		give_order(shedding, shedding->ordered_until_ns);
 	if (HAS_TC(shedding) && shedding->ordered_until_ns)
 		tc_follow_addresses(shedding->tc, &shedding->host->site->own);
 	if (!shedding->job.running && now_ns >= survey_due_ns(shedding, now_ns))

@@ -32,6 +32,7 @@ struct shedding {
 
 	int64_t flood_until_ns;
 	int64_t ordered_until_ns; /* 0 while nothing is shed */
+	struct ports ignored;     /* by the last order */
 	struct error failure;     /* of the last order */
 };
 

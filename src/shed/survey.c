@@ -1,12 +1,14 @@
 #include "shed/survey.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 
 #include "host/link_message.h"
 #include "host/sysctl.h"
 #include "shed/hooks.h"
 #include "shed/ipvs.h"
+#include "shed/raw_sockets.h"
 #include "shed/unreadable.h"
 
 /* Before Linux 6.0, helpers could be attached without a rule. */
@@ -34,6 +36,10 @@ static int read_ports(struct survey *survey, struct published *published, struct
 	if (ports_count(&published->ports) == PORT_COUNT)
 		return error_set(obstacle, -ENOTSUP,
 		                 "a firewall rule or IPVS may want a packet for any port");
+	if (raw_sockets_take(IPPROTO_TCP))
+		return error_set(obstacle, -ENOTSUP,
+		                 "a raw socket takes TCP for any port; 'ss -wap' shows whose");
+	published->wants_udp |= raw_sockets_take(IPPROTO_UDP);
 	return 0;
 }
 
@@ -76,12 +82,16 @@ void survey_run(void *context)
 	if (survey->rules_changed || survey->rules_status)
 		survey->rules_status = published_read(&survey->rules);
 	*findings = (struct findings){ .published = survey->rules };
-	if (!list_links(&socket, &links, obstacle) &&
-	    !read_ports(survey, &findings->published, obstacle) &&
+	bool listed = !list_links(&socket, &links, obstacle);
+
+	if (listed && !read_ports(survey, &findings->published, obstacle) &&
 	    !unreadable_find(socket, &links, survey->own_program, obstacle))
 		hooks_find_foreign(&links, &survey->hooks_unlisted, obstacle);
 	NETLINK_FOR_EACH(link, &links)
 		add_mac(&findings->macs, link);
+	if (TC_IS_BUILT && !survey->swept)
+		tc_links_sweep(&links);
+	survey->swept |= listed;
 	/* What is attached stays until the next survey, so that the obstacle is told at once. */
 	if (TC_IS_BUILT && survey->tc && (!*obstacle->text || !survey->tc_wish.attached))
 		survey->tc_serves =

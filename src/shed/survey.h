@@ -27,12 +27,13 @@ struct survey {
 	int rules_status;
 	struct published rules;
 	bool hooks_unlisted;
+	bool swept; /* of an earlier daemon's tc filters */
 	bool tc_serves;
 	struct error tc_failure;
 
 	struct findings {
 		struct error obstacle; /* why nothing is sure to fail; empty if the rest holds */
-		struct published published; /* by rules and by IPVS */
+		struct published published; /* by rules, IPVS and raw sockets */
 		struct macs macs;
 	} findings;
 };

@@ -6,6 +6,7 @@
 #include <linux/pkt_sched.h>
 
 #include "host/link_message.h"
+#include "shed/raw_sockets.h"
 #include "shed/unreadable.h"
 #include "sys/file.h"
 
@@ -42,6 +43,29 @@ static void remove_filter(uint32_t index)
 		remove_qdisc_if_empty(index);
 	else
 		remove_filter_with(index, HANDLE_IN_OTHER_QDISC);
+}
+
+void tc_links_sweep(const struct netlink_messages *all)
+{
+	/* It would complain of each interface that has none. */
+	libbpf_set_print(NULL);
+	NETLINK_FOR_EACH(link, all)
+		remove_filter(link_index(link));
+}
+
+static bool has_filter_with(uint32_t index, uint32_t handle)
+{
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = (int)index, .attach_point = BPF_TC_INGRESS);
+	LIBBPF_OPTS(bpf_tc_opts, filter, .handle = handle, .priority = TC_PRIORITY);
+
+	return !bpf_tc_query(&hook, &filter);
+}
+
+/* A traffic shaper's script begins by deleting the queueing discipline, and the filter with it. */
+static bool was_removed(const struct tc_link *link)
+{
+	return link->fd < 0 && !has_filter_with(link->index, HANDLE_IN_OWN_QDISC) &&
+	       !has_filter_with(link->index, HANDLE_IN_OTHER_QDISC);
 }
 
 static int add_filter(uint32_t index, int program_fd)
@@ -99,6 +123,17 @@ static bool leads_to_sockets(const struct nlmsghdr *link, const struct netlink_m
 	return true;
 }
 
+/* A socket on a bond's port, or on a VLAN's card, gets its copy where the packet ends up. */
+static bool would_hide_packets(const struct nlmsghdr *link, const struct netlink_messages *all)
+{
+	NETLINK_FOR_EACH(other, all)
+		if ((other == link || link_index(other) == link_lower(link) ||
+		     netlink_u32(link_field(other, IFLA_MASTER)) == link_index(link)) &&
+		    raw_sockets_follow_tc(link_index(other)))
+			return true;
+	return false;
+}
+
 static bool is_among(const struct nlmsghdr *link, const char (*names)[IF_NAMESIZE], size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -107,12 +142,17 @@ static bool is_among(const struct nlmsghdr *link, const char (*names)[IF_NAMESIZ
 	return false;
 }
 
+static bool is_uplink(const struct nlmsghdr *link, const struct tc_wish *wish)
+{
+	return is_among(link, wish->uplinks.names, wish->uplinks.count);
+}
+
 /* A host may have hundreds of other links, to its containers. */
 static bool is_wished(const struct nlmsghdr *link, const struct tc_wish *wish)
 {
 	if (wish->watched.count)
 		return is_among(link, wish->watched.names, wish->watched.count);
-	return is_among(link, wish->uplinks.names, wish->uplinks.count) ||
+	return is_uplink(link, wish) ||
 	       (link_is_up(link) && (link_is(link, "") || link_is(link, "bond")));
 }
 
@@ -137,22 +177,40 @@ static bool is_attached(const struct tc_links *links, uint32_t index)
 	return false;
 }
 
+/* Adds the uplinks, or else the others. Returns whether any of them was wished for. */
+static bool choose(struct choice *choice, const struct netlink_messages *all,
+                   const struct tc_wish *wish, bool uplinks)
+{
+	bool wished = false;
+
+	NETLINK_FOR_EACH(link, all) {
+		if (is_uplink(link, wish) != uplinks || !is_wished(link, wish))
+			continue;
+		wished = true;
+		if (choice->count < TC_MAX_LINKS && leads_to_sockets(link, all) &&
+		    !would_hide_packets(link, all))
+			choice->each[choice->count++] = link;
+	}
+	return wished;
+}
+
 bool tc_links_follow(struct tc_links *links, const struct netlink_messages *all,
                      const struct tc_wish *wish, struct error *error)
 {
 	struct choice choice = { 0 };
+	bool has_uplink = choose(&choice, all, wish, true);
+	size_t uplink_count = choice.count;
 
-	NETLINK_FOR_EACH(link, all) {
-		if (!links->swept)
-			remove_filter(link_index(link));
-		if (choice.count < TC_MAX_LINKS && is_wished(link, wish) &&
-		    leads_to_sockets(link, all))
-			choice.each[choice.count++] = link;
+	choose(&choice, all, wish, false);
+	size_t main_count = has_uplink ? uplink_count : choice.count;
+
+	for (size_t i = links->count; i--;) {
+		struct tc_link *link = &links->each[i];
+
+		if (!wish->attached || !is_chosen(&choice, link->index) || was_removed(link))
+			detach(links, link);
 	}
-	links->swept = true;
-	for (size_t i = links->count; i--;)
-		if (!wish->attached || !is_chosen(&choice, links->each[i].index))
-			detach(links, &links->each[i]);
+	links->refused |= wish->attached && main_count;
 	for (size_t i = 0; wish->attached && i < choice.count; i++) {
 		uint32_t index = link_index(choice.each[i]);
 		int status = is_attached(links, index) ? 0 : attach(links, index);
@@ -160,7 +218,8 @@ bool tc_links_follow(struct tc_links *links, const struct netlink_messages *all,
 		if (status)
 			error_system(error, status, "cannot attach the BPF program to %s",
 			             link_name(choice.each[i]));
-		links->refused = !links->count;
+		else if (i < main_count)
+			links->refused = false;
 	}
-	return choice.count && !links->refused;
+	return main_count && !links->refused;
 }

@@ -29,8 +29,7 @@ struct tc_wish {
 /* Start with the first field alone. */
 struct tc_links {
 	int program_fd;
-	bool swept;   /* of an earlier daemon's filters */
-	bool refused; /* by every interface, when that was last tried */
+	bool refused; /* by the interfaces that matter, when that was last tried */
 	size_t count;
 	struct tc_link {
 		uint32_t index;
@@ -38,9 +37,12 @@ struct tc_links {
 	} each[TC_MAX_LINKS];
 };
 
+/* Removes the filters that a killed daemon has left. @all are the host's interfaces. */
+void tc_links_sweep(const struct netlink_messages *all);
+
 /*
- * @all are the host's interfaces. Returns whether the program is on one, or would be in a flood.
- * If one refuses, @error says so, and the rules shed there.
+ * Returns whether the program is on a watched uplink, or would be in a flood. Where none is
+ * watched, any interface will do. If one refuses, @error says so, and the rules shed there.
  */
 bool tc_links_follow(struct tc_links *links, const struct netlink_messages *all,
                      const struct tc_wish *wish, struct error *error);

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.backends("nflog", "xdp", "nfqueue")
 # With NARROW, this is twenty times the admission rate.
 FLOOD = "--rate", int(20_000 / SLOW)
 SETTINGS = (NARROW,) if SLOW == 1 else ("capture.total_rate=8",)
+EXTERNAL = "capture.ruleset=external"
 RETRANSMISSION_S = 1
 NAT = "table {} nat {{ {} chain in {{ type nat hook prerouting priority dstnat; {}; }}; }}"
 PUBLISH = NAT.format("inet", "", f"tcp dport 30000 dnat ip to {INSIDE[0]}:80; "
@@ -193,6 +194,20 @@ def test_a_reload_switches_it_off_and_on(net, scanward):
 
 
 @heavy
+@pytest.mark.firewalls("none")
+def test_a_port_is_ignored_from_the_reload_on(net, scanward):
+    route_strangers(net)
+    net.host.nft(scanward.ruleset(*SETTINGS))
+    daemon = scanward.start(*SETTINGS, EXTERNAL)
+    with shedding(net, daemon):
+        for port in 700, 701:
+            daemon.configure(f"[detect]\nignore_ports = {port}\n")
+            daemon.command("reload")
+            daemon.status()
+            assert count_refused(net, strangers(50, first=port % 10 * 50), port) == 50
+
+
+@heavy
 @once
 @pytest.mark.parametrize("kind", ["udp", "ack", "rst"])
 def test_other_floods_are_shed_and_spare_all_sessions(net, scanward, kind):
@@ -265,6 +280,17 @@ def test_shedding_ends_after_the_daemon_is_killed(net, scanward):
         all_connect_at_once(net, server, strangers(50), HOST, 30000)
 
 
+@heavy
+@pytest.mark.firewalls("none")
+def test_the_next_daemon_withdraws_a_killed_ones_order(net, scanward):
+    net.host.nft(scanward.ruleset(*SETTINGS))
+    daemon = scanward.start(*SETTINGS, EXTERNAL)
+    with shedding(net, daemon):
+        daemon.kill()
+        assert state(scanward.start(*SETTINGS, EXTERNAL, "capture.shed=off"))[0] == "off"
+        assert "elements" not in net.host.nft("list set inet scanward shed_ports")
+
+
 def bridge_the_uplink(net):
     """With the inside as a guest, and with br_netfilter."""
     require(net.host, f"link add name br0 index 105 address {WAN_MAC} type bridge")
@@ -315,6 +341,17 @@ def test_knocks_are_not_shed(net, scanward, protocol, knock):
 
 @heavy
 @pytest.mark.firewalls("none")
+def test_a_raw_socket_for_udp_gets_every_datagram(net, scanward):
+    reader = net.host.open_socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_UDP)
+    daemon = scanward.start(*SETTINGS)
+    with shedding(net, daemon):
+        for source in strangers(200):
+            net.outside.send([udp(source, HOST, 7000)])
+            assert reader.recvfrom(1)[1][0] == source
+
+
+@heavy
+@pytest.mark.firewalls("none")
 @pytest.mark.backends("nflog", "xdp", "packet")
 @pytest.mark.parametrize("shed", ["auto", "off"])
 def test_first_nat_rule_holds_at_once_in_a_flood_that_is_left_untracked(net, scanward, shed):
@@ -345,6 +382,8 @@ OBSTACLES = {
     "legacy iptables": lambda net: net.host.run("iptables-legacy", "-A", "INPUT", "-j", "ACCEPT"),
     "lo has another BPF program": lambda net: attach_empty_xdp(net, index=1),
     "tc filter": _attach_filter,
+    "raw socket": lambda net: net.host.open_socket(socket.AF_INET6, socket.SOCK_RAW,
+                                                   socket.IPPROTO_TCP),
     "any port": lambda net: net.publish({"192.0.2.11": INSIDE[0]}),
     "helper": lambda net: net.host.nft(
         PUBLISH + '\nadd ct helper inet nat ftp { type "ftp" protocol tcp; }'),

@@ -5,21 +5,23 @@ import ctypes
 import functools
 import itertools
 import os
+import socket
 import struct
 
 import pytest
 
 from net import test_block_matrix as matrix
 from net.marks import heavy, long
-from net.network import HOST, HOST6, INSIDE, SCANNER, SCANNER6, host_for
-from net.test_shed import FLOOD, SETTINGS, shedding, state, strangers
-from net.test_xdp import WAN_INDEX, framed, put_frames
+from net.network import GATEWAY, HOST, HOST6, INSIDE, SCANNER, SCANNER6, WAN_MAC, host_for
+from net.test_shed import (EXTERNAL, FLOOD, SETTINGS, all_connect_at_once, route_strangers,
+                           shedding, state, strangers)
+from net.test_xdp import WAN_INDEX, framed, put_frames, require
 from tools.packets import tcp, udp
 from tools.program import SLOW, wait_for
 
 pytestmark = [heavy, pytest.mark.backends("nflog"), pytest.mark.firewalls("drop")]
 
-TCX_INGRESS, LAN_INDEX = 46, 103
+TCX_INGRESS, LAN_INDEX, ETH_P_IP = 46, 103, 0x0800
 MARKED = 7  # the port of the packets that are watched; the flood leaves it out
 OTHER_MAC = bytes.fromhex("020000000077")
 ELSEWHERE = "--port", "20000-65535"
@@ -45,12 +47,16 @@ def tcx_programs(net, index=WAN_INDEX):
     return None if failed else count.value
 
 
-def has_filter(net):
-    return "scanward" in net.host.run(*"tc filter show dev wan ingress".split()).stdout
+def has_filter(net, interface="wan"):
+    return "scanward" in net.host.run("tc", "filter", "show", "dev", interface, "ingress").stdout
 
 
 def has_qdisc(net):
     return "clsact" in net.host.run(*"tc qdisc show dev wan".split()).stdout
+
+
+def packet_socket(net, protocol=0):
+    return net.host.open_socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(protocol))
 
 
 def is_attached(net):
@@ -132,6 +138,67 @@ def test_filter_of_a_killed_daemon_lapses_and_is_removed(net, scanward, passing,
     assert not has_filter(net) and has_qdisc(net) != own_qdisc
 
 
+@pytest.mark.parametrize("setting", ["capture.shed=off", "capture.backend=xdp"])
+def test_filter_is_removed_by_a_daemon_that_has_no_use_for_one(net, scanward, capfd, setting):
+    daemon = scanward.start(*SETTINGS, under=WITHOUT_TCX)
+    with attached(net, daemon):
+        daemon.kill()
+    scanward.start(setting)
+    assert not has_filter(net) and not has_qdisc(net)
+    assert "libbpf" not in capfd.readouterr().err
+
+
+def test_filter_that_another_program_deletes_comes_back(net, scanward):
+    daemon = scanward.start(*SETTINGS, under=WITHOUT_TCX)
+    with attached(net, daemon):
+        net.host.run(*"tc qdisc del dev wan clsact".split())
+        wait_for(lambda: has_filter(net), "the filter")
+
+
+def test_status_names_what_sheds_on_the_uplink(net, scanward):
+    net.host.ip("link add spare type bridge", "link set spare up",
+                "route replace default dev spare", "route replace ::/0 dev spare")
+    assert scanward.start("capture.interfaces=wan,spare").status()["shed_by"] == "nftables"
+
+
+@pytest.mark.parametrize("interface, place",
+                         [("wan", "nftables"), (None, "nftables"), ("lan", "tc")])
+def test_packet_socket_that_comes_after_tc_keeps_the_program_off(net, scanward, passing, knocks,
+                                                                 interface, place):
+    daemon = scanward.start(*SETTINGS)
+    with attached(net, daemon, *ELSEWHERE):
+        reader = packet_socket(net, 0 if interface else ETH_P_IP)
+        if interface:
+            net.host.call(reader.bind, (interface, ETH_P_IP))
+        wait_for(lambda: (passing(knocks()) == 200) == (place != "tc"), "the program to follow")
+        wait_for(lambda: daemon.status()["shed_by"] == place, "the status")
+
+
+def test_nothing_is_dropped_at_tc_while_the_rules_cannot_shed(net, scanward, passing, knocks):
+    net.host.nft(scanward.ruleset(*SETTINGS))
+    daemon = scanward.start(*SETTINGS, EXTERNAL)
+    with attached(net, daemon, *ELSEWHERE):
+        net.host.nft("flush chain inet scanward shed\n"
+                     "flush chain inet scanward shed_other\n"
+                     "delete set inet scanward shed_other_ports")
+        wait_for(lambda: state(daemon)[0] == "impossible", "the status")
+        assert passing(knocks()) == 200
+
+
+def test_blocked_source_keeps_a_port_that_is_rewritten_on_ingress(net, scanward, passing, knocks):
+    net.host.nft("""table netdev early { chain in { type filter hook ingress device wan priority 9
+        tcp dport 8443 tcp dport set 443; }; }""")
+    daemon = scanward.start(*SETTINGS)
+    daemon.provoke(SCANNER)
+    with attached(net, daemon, *ELSEWHERE):
+        wait_for(lambda: passing(knocks()) < 100, "most strangers to be dropped at tc")
+        net.host.listen(443)
+        answers = net.outside.open_socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)
+        answers.bind((SCANNER, 0))
+        net.dial(SCANNER, HOST, 8443)
+        assert answers.recv(40)[20:22] == struct.pack("!H", 443)
+
+
 @pytest.mark.parametrize("scanner", [SCANNER, SCANNER6])
 def test_flood_from_a_blocked_source_is_dropped_at_tc(net, scanward, passing, scanner):
     host = host_for(scanner)
@@ -177,6 +244,32 @@ def test_only_this_hosts_packets_are_shed(net, scanward, passing, knocks):
         assert passing(OTHER_MAC + frame[6:] for frame in knocks()) == 200, "for another MAC"
         net.host.ip(f"address del {alias}/32 dev lo")
         wait_for(lambda: passing(knocks(alias)) == 200, "the address to be given up")
+
+
+@pytest.mark.parametrize("kind", ["vlan", "bond"])
+def test_uplink_that_is_made_on_a_card(net, scanward, kind):
+    """Whose frames come tagged, or by the bond's port."""
+    if kind == "vlan":
+        require(net.host, "link add link wan name top index 105 type vlan id 7")
+        require(net.outside, "link add link eth0 name top up type vlan id 7")
+        net.outside.ip(f"address add {GATEWAY}/32 dev top", f"route add {HOST} dev top")
+    else:
+        require(net.host, f"link add name top index 105 address {WAN_MAC} type bond")
+        net.host.ip("link set wan down", "link set wan master top")
+    net.host.ip("address flush dev wan", "link set wan up", "link set top up",
+                f"address add {HOST}/24 dev top", f"route add default via {GATEWAY}")
+    wait_for(lambda: "LOWER_UP" in net.host.ip("link show top"), "the carrier")
+    route_strangers(net)
+    bound = net.host.listen(8000)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"top")
+    daemon = scanward.start(*SETTINGS, "capture.interfaces=wan,top")
+    net.connect(next(strangers(1, first=5000)), bound).close()
+    with shedding(net, daemon, *ELSEWHERE, "--interface", "top" if kind == "vlan" else "eth0"):
+        wait_for(lambda: tcx_programs(net, 105) or has_filter(net, "top"), "the program")
+        all_connect_at_once(net, bound, strangers(50), HOST, 8000)
+        assert daemon.status()["shed_by"] == "tc"
+        net.host.call(packet_socket(net).bind, ("wan", ETH_P_IP))
+        wait_for(lambda: daemon.status()["shed_by"] == "nftables", "the program to go")
 
 
 def test_another_tcx_program_stops_shedding(net, scanward):
