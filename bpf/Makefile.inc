@@ -16,6 +16,7 @@ libshell_a_SOURCES += \
 	src/capture/bpf/shared.h \
 	src/capture/xdp/cookies.c src/capture/xdp/cookies.h \
 	src/capture/xdp/links.c src/capture/xdp/links.h \
+	src/capture/xdp/merge.c src/capture/xdp/merge.h \
 	src/capture/xdp/xdp.c
 
 BUILT_SOURCES += gen/tier.skel.h

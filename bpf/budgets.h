@@ -168,6 +168,11 @@ static __always_inline uint64_t budgets_source(const struct segment *segment)
 	return hash_words(&settings.key, segment->source.halves[0], segment->v6, 0);
 }
 
+static __always_inline bool budgets_have_seen(uint64_t source, int64_t now_ns)
+{
+	return notes_find(line_for(&seen, SEEN_LINES, source), source, now_ns) >= 0;
+}
+
 enum standing {
 	RETURNING,
 	ADMITTED, /* a stranger who is now noted */

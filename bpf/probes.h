@@ -87,20 +87,26 @@ static __always_inline bool probes_have_socket(void *frame, const struct segment
 	return true;
 }
 
+enum sending {
+	SEND_NOW,
+	SEND_SOON,
+	SEND_MARKER,
+};
+
 /* Waking the daemon costs more than all else that a probe does. */
-static __always_inline uint64_t wakeup_for(struct program_cpu *cpu, uint32_t worker, bool may_wait,
-                                           int64_t now_ns)
+static __always_inline uint64_t wakeup_for(struct program_cpu *cpu, uint32_t worker,
+                                           enum sending sending, int64_t now_ns)
 {
 	int64_t *woken_ns = &cpu->woken_ns[worker % XDP_MAX_RINGS];
 
-	if (may_wait && now_ns - *woken_ns < XDP_BATCH_NS)
+	if (sending != SEND_NOW && now_ns - *woken_ns < XDP_BATCH_NS)
 		return BPF_RB_NO_WAKEUP;
 	*woken_ns = now_ns;
 	return BPF_RB_FORCE_WAKEUP;
 }
 
 static __always_inline void probes_send(struct xdp_md *frame, struct program_cpu *cpu,
-                                        const struct segment *segment, bool may_wait,
+                                        const struct segment *segment, enum sending sending,
                                         int64_t now_ns)
 {
 	/* By a shift, since the verifier refuses what clang makes of a variable index here. */
@@ -111,7 +117,8 @@ static __always_inline void probes_send(struct xdp_md *frame, struct program_cpu
 	struct xdp_record *record = ring ? bpf_ringbuf_reserve(ring, sizeof(*record), 0) : NULL;
 
 	if (!record) {
-		COUNT(cpu, ringbuf_full);
+		if (sending != SEND_MARKER)
+			COUNT(cpu, ringbuf_full);
 		return;
 	}
 	/* One less, so that a single bound shows the verifier that it is neither 0 nor too much. */
@@ -122,7 +129,8 @@ static __always_inline void probes_send(struct xdp_md *frame, struct program_cpu
 	barrier_var(last);
 	record->interface = frame->ingress_ifindex;
 	record->size_bytes = last + 1;
+	record->is_marker = sending == SEND_MARKER;
 	if (bpf_xdp_load_bytes(frame, segment->ip_offset, record->packet, last + 1))
 		record->size_bytes = 0;
-	bpf_ringbuf_submit(record, wakeup_for(cpu, worker, may_wait, now_ns));
+	bpf_ringbuf_submit(record, wakeup_for(cpu, worker, sending, now_ns));
 }

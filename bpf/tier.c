@@ -45,6 +45,17 @@ static __always_inline const struct xdp_interface *addressee(const struct xdp_md
 	return difference ? NULL : interface;
 }
 
+/* For a SYN that may be answered. capture/xdp/merge.h says what the marker is for. */
+static __always_inline int pass_in_order(struct xdp_md *frame, struct program_cpu *cpu,
+                                         const struct segment *segment, int64_t now_ns)
+{
+	if (segment->flags == TCP_SYN && !has_port(&settings.public_ports, segment->port) &&
+	    budgets_have_seen(budgets_source(segment), now_ns) &&
+	    spend(&cpu->markers, &settings.strangers, now_ns))
+		probes_send(frame, cpu, segment, SEND_MARKER, now_ns);
+	return XDP_PASS;
+}
+
 static __always_inline int judge(struct xdp_md *frame, struct program_cpu *cpu,
                                  const struct segment *segment, int64_t now_ns)
 {
@@ -56,7 +67,9 @@ static __always_inline int judge(struct xdp_md *frame, struct program_cpu *cpu,
 		bool listening = socket->state == BPF_TCP_LISTEN;
 
 		bpf_sk_release(socket);
-		return listening ? cookies_guard(frame, cpu, segment, now_ns) : XDP_PASS;
+		int action = listening ? cookies_guard(frame, cpu, segment, now_ns) : XDP_PASS;
+
+		return action == XDP_PASS ? pass_in_order(frame, cpu, segment, now_ns) : action;
 	}
 	if (has_port(&settings.ignore_ports, segment->port))
 		return XDP_PASS;
@@ -65,7 +78,8 @@ static __always_inline int judge(struct xdp_md *frame, struct program_cpu *cpu,
 
 	if (standing == RETURNING ? admit_returning(cpu, segment, source, now_ns)
 	                          : standing == ADMITTED && admit_stranger(cpu, now_ns)) {
-		probes_send(frame, cpu, segment, standing != RETURNING, now_ns);
+		probes_send(frame, cpu, segment, standing == RETURNING ? SEND_NOW : SEND_SOON,
+		            now_ns);
 	} else if (standing != RETURNING) {
 		if (segment->flags == TCP_SYN && shed_is_allowed(segment, now_ns)) {
 			COUNT(cpu, shed);
@@ -130,9 +144,10 @@ int scanward(struct xdp_md *frame)
 		COUNT(cpu, blocked_packets);
 		return XDP_DROP;
 	}
-	if (!interface->judged || has_port(&settings.published, segment.port) ||
-	    !probes_are_ours(cpu, &segment, now_ns))
+	if (!interface->judged)
 		return XDP_PASS;
+	if (has_port(&settings.published, segment.port) || !probes_are_ours(cpu, &segment, now_ns))
+		return pass_in_order(frame, cpu, &segment, now_ns);
 	return judge(frame, cpu, &segment, now_ns);
 }
 

@@ -14,7 +14,8 @@ import pytest
 from net.flooding import EVERYWHERE
 from net.network import (BYSTANDER, CLOSED, HOST, HOST6, INSIDE, NEIGHBOUR, OUTSIDE_MAC, SCANNER,
                          SCANNER6, WAN_MAC, host_for)
-from tools.packets import DESTINATION_OPTIONS, FRAGMENT, checksum, ethernet, syns, tcp, udp
+from tools.packets import (DESTINATION_OPTIONS, FRAGMENT, checksum, connects, ethernet, syns, tcp,
+                           udp)
 from tools.program import SLOW, wait_for
 
 pytestmark = [pytest.mark.backends("xdp"), pytest.mark.firewalls("drop")]
@@ -376,6 +377,25 @@ def test_nat_of_every_port_hands_probes_back_to_nftables_while_it_lasts(net, dae
 
     net.host.nft("delete table ip nat")
     wait_for(lambda: "wan" in left_to_xdp(net), "XDP to judge again")
+
+
+@pytest.mark.parametrize("source, where", [(SCANNER, "local"), (SCANNER6, "local"),
+                                           (SCANNER, "dnat"), (SCANNER, "routed")])
+def test_answers_and_failures_keep_their_order(net, scanward, source, where):
+    """The daemon reads them all at once: one port in use, a failure, and then a port found."""
+    host = host_for(source)
+    if where == "dnat":
+        net.host.nft("table ip nat { chain in { type nat hook prerouting priority dstnat; "
+                     f"tcp dport 8000 dnat to {INSIDE[0]}; }}; }}")
+    daemon = scanward.start()
+    assert "wan" in left_to_xdp(net)
+    used, found = net.host.listen(22), (net.host if where == "local" else net.inside).listen(8000)
+    with daemon.frozen():
+        net.connect(source, used).close()
+        net.outside.send(connects(source, host, [701]))
+        net.connect(source, found, INSIDE[0] if where == "routed" else host).close()
+    kept = daemon.provoke(source, ports=range(601, 631))["open_ports"]
+    assert 22 in kept and 8000 not in kept
 
 
 def test_killed_daemon_leaves_external_rules_usable_by_nflog(net, scanward):

@@ -79,7 +79,7 @@ struct program_settings {
 
 /* Each CPU has its own. */
 struct program_cpu {
-	struct bucket total, strangers, admissions;
+	struct bucket total, strangers, admissions, markers;
 	struct bucket other_strangers, other_admissions, backscatter; /* for what nftables judges */
 
 	/* The last destination that was this host's, to spare a search. */
@@ -94,6 +94,7 @@ struct program_cpu {
 /* A probe in a ring buffer: the start of the packet, from its IP header on. */
 struct xdp_record {
 	uint32_t interface;
-	uint32_t size_bytes;
+	uint16_t size_bytes;
+	bool is_marker;     /* and no probe: see capture/xdp/merge.h */
 	uint8_t packet[80]; /* the longest IPv4 header, and TCP without options */
 };

@@ -7,6 +7,7 @@
 #include "capture/bpf/program.h"
 #include "capture/xdp/cookies.h"
 #include "capture/xdp/links.h"
+#include "capture/xdp/merge.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -48,11 +49,15 @@ struct xdp {
 static int take_record(void *context, void *bytes, size_t size_bytes)
 {
 	const struct xdp_record *record = bytes;
+	struct cursor packet = { record->packet, record->size_bytes };
 	struct reader *reader = context;
 
 	(void)size_bytes;
-	intake_packet(reader->intake, (struct cursor){ record->packet, record->size_bytes },
-	              (struct arrival){ PATH_CLOSED, record->interface });
+	if (record->is_marker)
+		merge_at_marker(reader->intake, packet);
+	else
+		intake_packet(reader->intake, packet,
+		              (struct arrival){ PATH_CLOSED, record->interface });
 	/* libbpf reads until the ring is empty, which under a flood it never is, or until an error.
 	 */
 	return ++reader->taken == RECORDS_A_READ ? -EAGAIN : 0;
@@ -65,7 +70,7 @@ static bool drain(void *self, unsigned worker, struct intake *intake)
 
 	reader->intake = intake;
 	reader->taken = 0;
-	/* NFLOG first: it has the successes, which must not come after the failures they excuse. */
+	/* In this order: see merge.h. */
 	bool more = capture_nflog.drain(xdp->nflog, worker, intake);
 
 	ring_buffer__consume(reader->ring);
