@@ -328,6 +328,14 @@ void known_clients_send_prepared(struct known_clients *known)
 	known->is_preparing = false;
 }
 
+void known_clients_take_back(struct known_clients *known, const struct verdict *answer)
+{
+	if (may_become_known(known, answer->source.addr))
+		return;
+	known_clients_prepare(known, answer->source, answer);
+	known_clients_send_prepared(known);
+}
+
 const char *known_clients_trouble(const struct known_clients *known)
 {
 	if (*known->kernel.trouble.text)

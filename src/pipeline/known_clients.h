@@ -66,5 +66,8 @@ void known_clients_send_prepared(struct known_clients *known);
 /* Whether the source of a VERDICT_ANSWERED was a known client of that port before its scan. */
 bool known_clients_had_before(struct known_clients *known, const struct verdict *answer);
 
+/* A source that is blocked loses that port, which it may have reached just before the block. */
+void known_clients_take_back(struct known_clients *known, const struct verdict *answer);
+
 /* What is wrong, or NULL. */
 const char *known_clients_trouble(const struct known_clients *known);

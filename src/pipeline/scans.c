@@ -185,6 +185,7 @@ static void take_answer(struct scans *scans, const struct verdict *verdict)
 	/* An administrator who is framed has found nothing. */
 	if (known_clients_had_before(scans->known, verdict))
 		return;
+	known_clients_take_back(scans->known, verdict);
 	struct sighting sighting = event_for(scans, verdict).sighting;
 
 	sighting.shared = false;

@@ -289,10 +289,21 @@ def assert_connect_scan_keeps_nothing(net, daemon, target):
     assert net.is_shut_out(SCANNER, found, target)
 
 
-@pytest.mark.backends("nflog", "packet", "nfqueue")
 def test_connect_scan_of_this_host_keeps_nothing(net, daemon):
-    """With XDP, the answer may overtake the failure."""
     assert_connect_scan_keeps_nothing(net, daemon, HOST)
+
+
+@once
+@one_backend
+def test_port_that_a_scanner_reaches_while_its_block_is_on_the_way_is_not_kept(net, scanward):
+    net.host.prioritise()
+    daemon, found = scanward.start("block.cloak=no"), net.host.listen(8001)
+    probes = connects(SCANNER, HOST, range(601, 645))
+    with daemon.frozen():
+        net.outside.send(probes)
+        net.connect(SCANNER, found).close()
+    daemon.expect("exposed", source=SCANNER)
+    assert known_ports(daemon, SCANNER) == [] and net.is_shut_out(SCANNER, found)
 
 
 @once
