@@ -12,13 +12,22 @@
 
 #define LONGEST_STOP_S 10
 #define STUCK_AFTER_S 3
-#define TRIM_AFTER_BYTES (1 << 20)
 
+/* Only as much of the event is queued as its type uses. */
 struct record {
-	STAILQ_ENTRY(record) link;
 	int64_t wall_ns;
-	size_t event_bytes;
-	char event[];
+	size_t size_bytes;
+	struct event event;
+};
+
+#define RECORD_HEAD_BYTES offsetof(struct record, event)
+
+/* Records that were allocated singly would lie between the blocks, and never go back to the kernel.
+ */
+struct chunk {
+	TAILQ_ENTRY(chunk) link;
+	size_t read_bytes, written_bytes;
+	char records[LARGEST_HEAP_BLOCK_BYTES];
 };
 
 struct sink {
@@ -30,7 +39,7 @@ struct sink {
 	bool started, released, stopping;
 	_Atomic size_t room_bytes;
 	size_t max_bytes, reserved_bytes;
-	STAILQ_HEAD(, record) records;
+	TAILQ_HEAD(chunks, chunk) chunks; /* only the last may have nothing to read */
 };
 
 struct host_name sink_host_name(void)
@@ -67,18 +76,35 @@ struct sink *sink_new(const struct sink_calls *calls, void *context, size_t max_
 		pthread_condattr_init(&steady);
 		pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
 		pthread_cond_init(&sink->filled, &steady);
-		STAILQ_INIT(&sink->records);
+		TAILQ_INIT(&sink->chunks);
 	}
 	return sink;
 }
 
 static bool has_work(const struct sink *sink)
 {
-	return sink->stopping || (sink->released && !STAILQ_EMPTY(&sink->records));
+	return sink->stopping || (sink->released && sink_backlog_bytes(sink));
 }
 
-/* Waits until @due_ns at most. NULL if there is nothing to write. */
-static struct record *take(struct sink *sink, int64_t due_ns, bool *stopping)
+static void read_first(struct sink *sink, struct record *record)
+{
+	struct chunk *chunk = TAILQ_FIRST(&sink->chunks);
+
+	memcpy(record, chunk->records + chunk->read_bytes, RECORD_HEAD_BYTES);
+	memcpy(record, chunk->records + chunk->read_bytes, record->size_bytes);
+	sink->room_bytes += record->size_bytes;
+	chunk->read_bytes += record->size_bytes;
+	if (chunk->read_bytes < chunk->written_bytes)
+		return;
+	chunk->read_bytes = chunk->written_bytes = 0;
+	if (TAILQ_NEXT(chunk, link)) {
+		TAILQ_REMOVE(&sink->chunks, chunk, link);
+		free(chunk);
+	}
+}
+
+/* Waits until @due_ns at most. Returns whether there was a record to write. */
+static bool take(struct sink *sink, int64_t due_ns, struct record *record, bool *stopping)
 {
 	struct timespec due = { due_ns / SECOND_NS, due_ns % SECOND_NS };
 
@@ -87,36 +113,25 @@ static struct record *take(struct sink *sink, int64_t due_ns, bool *stopping)
 	       !(due_ns == NEVER_NS ? pthread_cond_wait(&sink->filled, &sink->lock)
 	                            : pthread_cond_timedwait(&sink->filled, &sink->lock, &due)))
 		;
-	struct record *record = has_work(sink) ? STAILQ_FIRST(&sink->records) : NULL;
+	bool found = has_work(sink) && sink_backlog_bytes(sink);
 
 	*stopping = sink->stopping;
-	if (record) {
-		STAILQ_REMOVE_HEAD(&sink->records, link);
-		sink->room_bytes += sizeof(*record) + record->event_bytes;
-	}
+	if (found)
+		read_first(sink, record);
 	pthread_mutex_unlock(&sink->lock);
-	return record;
+	return found;
 }
 
 static void *write_all(void *context)
 {
 	struct sink *sink = context;
-	struct event event;
+	struct record record;
 	int64_t due_ns = NEVER_NS;
 	bool stopping = false;
 
 	while (!stopping) {
-		size_t freed_bytes = 0;
-
-		for (struct record *record; (record = take(sink, due_ns, &stopping)); due_ns = 0) {
-			sink->calls->write(sink->context,
-			                   memcpy(&event, record->event, record->event_bytes),
-			                   record->wall_ns);
-			freed_bytes += record->event_bytes;
-			free(record);
-		}
-		if (freed_bytes > TRIM_AFTER_BYTES)
-			heap_trim();
+		for (; take(sink, due_ns, &record, &stopping); due_ns = 0)
+			sink->calls->write(sink->context, &record.event, record.wall_ns);
 		due_ns = sink->calls->rest ? sink->calls->rest(sink->context) : NEVER_NS;
 	}
 	if (sink->calls->end)
@@ -150,30 +165,45 @@ bool sink_may_flood(const struct event *event)
 	}
 }
 
+/* A chunk with room for @size_bytes, at the end of the queue or else at its @first place. */
+static struct chunk *chunk_for(struct sink *sink, size_t size_bytes, bool first)
+{
+	struct chunk *chunk = first ? NULL : TAILQ_LAST(&sink->chunks, chunks);
+
+	if (chunk && chunk->written_bytes + size_bytes <= sizeof(chunk->records))
+		return chunk;
+	if (!(chunk = malloc(sizeof(*chunk))))
+		return NULL;
+	chunk->read_bytes = chunk->written_bytes = 0;
+	if (first)
+		TAILQ_INSERT_HEAD(&sink->chunks, chunk, link);
+	else
+		TAILQ_INSERT_TAIL(&sink->chunks, chunk, link);
+	return chunk;
+}
+
 static bool enqueue(struct sink *sink, const struct event *event, int64_t wall_ns, bool first)
 {
-	size_t event_bytes = event_size_bytes(event),
-	       all_bytes = sizeof(struct record) + event_bytes;
-	size_t needed_bytes = all_bytes + (sink_may_flood(event) ? sink->reserved_bytes : 0);
-	struct record *record = needed_bytes <= sink->room_bytes ? malloc(all_bytes) : NULL;
+	struct record record = { wall_ns, RECORD_HEAD_BYTES + event_size_bytes(event) };
+	size_t needed_bytes =
+		record.size_bytes + (sink_may_flood(event) ? sink->reserved_bytes : 0);
 
+	memcpy(&record.event, event, event_size_bytes(event));
 	pthread_mutex_lock(&sink->lock);
-	if (record) {
-		record->wall_ns = wall_ns;
-		record->event_bytes = event_bytes;
-		memcpy(record->event, event, event_bytes);
-		sink->room_bytes -= all_bytes;
-		if (first)
-			STAILQ_INSERT_HEAD(&sink->records, record, link);
-		else
-			STAILQ_INSERT_TAIL(&sink->records, record, link);
+	struct chunk *chunk =
+		needed_bytes <= sink->room_bytes ? chunk_for(sink, record.size_bytes, first) : NULL;
+
+	if (chunk) {
+		memcpy(chunk->records + chunk->written_bytes, &record, record.size_bytes);
+		chunk->written_bytes += record.size_bytes;
+		sink->room_bytes -= record.size_bytes;
 	}
 	sink->released |= first;
 	pthread_mutex_unlock(&sink->lock);
 	pthread_cond_signal(&sink->filled);
-	if (!record && sink->calls->miss)
+	if (!chunk && sink->calls->miss)
 		sink->calls->miss(sink->context);
-	return record != NULL;
+	return chunk != NULL;
 }
 
 void sink_release(struct sink *sink, const struct event *first, int64_t wall_ns)
@@ -223,9 +253,9 @@ void sink_free(struct sink *sink)
 	pthread_mutex_unlock(&sink->lock);
 	if (sink->started && !join(sink))
 		return;
-	bool stopping;
-
-	for (struct record *record; (record = take(sink, 0, &stopping));)
-		free(record);
+	for (struct chunk *chunk = TAILQ_FIRST(&sink->chunks), *next; chunk; chunk = next) {
+		next = TAILQ_NEXT(chunk, link);
+		free(chunk);
+	}
 	free(sink);
 }

@@ -7,16 +7,18 @@ import pytest
 
 from net.daemon import ANSWER_WAIT_S, FINDINGS
 from net.flooding import EVERYWHERE, EVERYWHERE6, MAX_WAITS, SMALL_BUDGET, WIDE, scan_until_reported
+from net.history import database, recorded
 from net.marks import heavy, long, once
 from net.network import (BYSTANDER, CLOSED, HOST, HOST6, INSIDE, SCAN_RATE, SCANNER, SCANNER6,
                          SILENT, host_for, scan_start)
 from tools.packets import syns, tcp
-from tools.program import SLOW, wait_for
+from tools.program import PATIENCE_S, SLOW, wait_for
 
 pytestmark = pytest.mark.flood
 
 MAX_RESIDENT_KIB = 64 << 10
-FULL_RESIDENT_KIB = 80 << 10  # with the engine's tables and the blocks all full
+FULL_RESIDENT_KIB = 76 << 10  # with the engine's tables and the blocks all full
+PACKET_EXTRA_KIB = 14 << 10  # that back end's rings, waits and budgets
 MAX_BLOCKS = 65536
 LOG_BURST, LOG_RATE = 200, 2
 SYN_LIMIT, SYN_FLOOD = f"synguard.rate={int(1000 / SLOW)}", ("--rate", int(5000 / SLOW))
@@ -176,16 +178,22 @@ def test_scans_forged_from_100000_addresses_stay_within_the_limits(net, scanward
     started = time.monotonic()
     service = net.host.listen(22)
     daemon = scanward.start(WIDE)
-    # A busy machine loses part of each round.
-    for seed in range(1, 21):
-        net.flood(20_000 * 13, "--source", EVERYWHERE, "--burst", 13, "--port", "1-1000",
-                  "--seed", seed)
-        if seed >= 5 and daemon.counter("blocks_refused"):
-            break
+    recorded(daemon, "ready")
+    # The history is held up, so that its events wait while the blocks are made.
+    with database(net) as execute:
+        execute("BEGIN IMMEDIATE")
+        # A busy machine loses part of each round.
+        for seed in range(1, 21):
+            net.flood(20_000 * 13, "--source", EVERYWHERE, "--burst", 13, "--port", "1-1000",
+                      "--seed", seed)
+            if seed >= 5 and daemon.counter("blocks_refused"):
+                break
 
     assert len(daemon.blocks()) == MAX_BLOCKS
     daemon.expect("degraded", counter="blocks_refused")
-    wait_for(lambda: daemon.resident_kib() < FULL_RESIDENT_KIB, "the waiting events to be written")
+    most_kib = FULL_RESIDENT_KIB + (daemon.backend == "packet") * PACKET_EXTRA_KIB
+    wait_for(lambda: daemon.resident_kib() < most_kib, "the waiting events to be written",
+             4 * PATIENCE_S)
     assert_log_is_capped(daemon, started)
     net.connect(BYSTANDER, service)
 
