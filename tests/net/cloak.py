@@ -1,6 +1,7 @@
 """What the tests of the cloak share: a server with nine open ports, and ways to look for them."""
 
 import itertools
+import json
 import re
 import select
 import socket
@@ -99,11 +100,11 @@ def windows_like(sources, ports):
 class Scan:
     """A real scanner, which runs beside the others until it is asked for its result."""
 
-    def __init__(self, node, pattern, *command):
-        self._node, self._pattern = node, pattern
+    def __init__(self, node, *command):
+        self._node = node
         self._process = node.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
-    def found(self):
+    def finish(self):
         def has_ended():
             # masscan ends only when another frame has passed.
             self._node.send([tcp(BYSTANDER, HOST, 9)], to=NOBODYS_MAC)
@@ -111,24 +112,46 @@ class Scan:
         wait_for(has_ended, "the scan to end", 4 * PATIENCE_S)
         output, errors = self._process.communicate()
         assert self._process.returncode == 0, errors
-        return {int(port) for port in re.findall(self._pattern, output, re.M)}
+        return output
+
+    def found(self):
+        return set(map(int, re.findall(r"^(\d+)/tcp +open ", self.finish(), re.M)))
+
+
+class StatelessScan(Scan):
+    """It has found every port whose SYN-ACK reaches it. On a busy machine, its own output lacks
+    those that came before it had begun to listen."""
+
+    def __init__(self, node, source, *command):
+        self._table = f"ip answers_{source}"
+        node.nft(f"""table {self._table} {{
+            set ports {{ type inet_service; flags dynamic; }}
+            chain in {{ type filter hook prerouting priority raw
+                ip daddr {source} tcp flags & (syn | ack) == syn | ack add @ports {{ tcp sport }}
+            }}
+        }}""")
+        super().__init__(node, *command)
+
+    def found(self):
+        self.finish()
+        listing = json.loads(self._node.run("nft", "-j", f"list set {self._table} ports").stdout)
+        return set(listing["nftables"][1]["set"].get("elem", []))
 
 
 def nmap(net, source, *options, target=None):
     """With its own timing and retries."""
-    return Scan(net.outside, r"^(\d+)/tcp +open ", "nmap", "-n", "-Pn", "-e", "eth0", "-S", source,
+    return Scan(net.outside, "nmap", "-n", "-Pn", "-e", "eth0", "-S", source,
                 *["-6"] * (":" in source), *options, target or host_for(source))
 
 
 def masscan(net, source):
     node = net.node_of(source)
-    return Scan(node, r"port (\d+)/tcp", "masscan", HOST, "-p", CHOSEN + ",80", "-e", "eth0",
-                "--source-ip", source, "--router-mac", node.router_mac, "--wait", 1)
+    return StatelessScan(node, source, "masscan", HOST, "-p", CHOSEN + ",80", "-e", "eth0",
+                         "--source-ip", source, "--router-mac", node.router_mac, "--wait", 1)
 
 
 def zmap(net, source, port):
     """For a single address, ZMap 2.1 aborts with some of its random seeds."""
-    return Scan(net.outside, r"^(\d+)$", "zmap", "--config", "/dev/null", "--interface", "eth0",
-                "--source-ip", source, "--gateway-mac", WAN_MAC, "--target-port", port,
-                "--cooldown-time", 1, "--output-module", "csv", "--output-fields", "sport",
-                "--output-filter", "success = 1", "--seed", 1, f"{HOST}/32")
+    return StatelessScan(net.outside, source, "zmap", "--config", "/dev/null", "--interface",
+                         "eth0", "--source-ip", source, "--gateway-mac", WAN_MAC, "--target-port",
+                         port, "--cooldown-time", 1, "--seed", 1, f"{HOST}/32")

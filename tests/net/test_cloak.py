@@ -56,8 +56,7 @@ def test_real_scanners_find_only_the_public_ports(net, scanward, mode, where):
     assert masscan(net, "198.51.100.2").found() == {80}
     chosen = [zmap(net, "198.51.100.3", port) for port in CHOSEN.split(",")]
     assert [scan.found() for scan in chosen] == [set()] * len(chosen)
-    # On a busy machine, ZMap may send before it listens.
-    wait_for(lambda: zmap(net, "198.51.100.3", 80).found() == {80}, "ZMap to find a public port")
+    assert zmap(net, "198.51.100.3", 80).found() == {80}
     assert [scan.found() for scan in scans] == [PUBLIC] * len(scans)
     for source in SCANNER, "198.51.100.1":
         daemon.expect("block", source=source)
@@ -409,7 +408,7 @@ def test_flood_keeps_no_client_out_and_lifts_nothing(net, scanward, mode, guard)
         # A veth with XDP has a ring, in which the flood may push a SYN out.
         lossy = int(net.outside.path("/sys/class/net/eth0/statistics/tx_dropped").read_text())
         assert (min if lossy else max)(needed) <= {"auto": 1, "yes": 2}[mode]
-        # On the flooded link, masscan would lose its answers.
+        # On the flooded link, masscan might lose its SYNs.
         assert masscan(net, "10.0.0.99").found() == {80}
     assert mode == "yes" or daemon.counter("cloak_full") > 1000
 
