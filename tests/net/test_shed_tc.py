@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import functools
 import itertools
 import os
 import socket
@@ -185,11 +184,18 @@ def test_nothing_is_dropped_at_tc_while_the_rules_cannot_shed(net, scanward, pas
         assert passing(knocks()) == 200
 
 
+def narrow(daemon):
+    """Once the blocks are made: on a slow machine, SETTINGS leave too little budget for a scan."""
+    daemon.stop()
+    daemon.start(*SETTINGS)
+
+
 def test_blocked_source_keeps_a_port_that_is_rewritten_on_ingress(net, scanward, passing, knocks):
     net.host.nft("""table netdev early { chain in { type filter hook ingress device wan priority 9
         tcp dport 8443 tcp dport set 443; }; }""")
-    daemon = scanward.start(*SETTINGS)
+    daemon = scanward.start()
     daemon.provoke(SCANNER)
+    narrow(daemon)
     with attached(net, daemon, *ELSEWHERE):
         wait_for(lambda: passing(knocks()) < 100, "most strangers to be dropped at tc")
         net.host.listen(443)
@@ -202,11 +208,12 @@ def test_blocked_source_keeps_a_port_that_is_rewritten_on_ingress(net, scanward,
 @pytest.mark.parametrize("scanner", [SCANNER, SCANNER6])
 def test_flood_from_a_blocked_source_is_dropped_at_tc(net, scanward, passing, scanner):
     host = host_for(scanner)
-    daemon = scanward.start(*SETTINGS)
+    daemon = scanward.start()
     net.host.listen(MARKED)
     net.host.listen(443)
     net.connect(scanner, ssh := net.host.listen(22)).close()
     daemon.provoke(scanner)
+    narrow(daemon)
     with net.flooding("--source", scanner, *FLOOD, *ELSEWHERE, target=host):
         wait_for(lambda: not passing([framed(tcp(scanner, host, MARKED))]), "a drop at tc")
         assert passing([framed(udp(scanner, host, MARKED))] * 20) <= 1, "to a closed port"
@@ -225,8 +232,8 @@ def test_every_origin_of_a_block_lets_the_same_through(net, scanward, passing, k
     sources = matrix.Sources(host)
     servers = [net.host.bind_udp(port) for port in matrix.PORTS]
     listeners = {port: net.host.listen(port) for port in matrix.PORTS}
-    scanward.start = functools.partial(scanward.start, *SETTINGS)
     matrix.start_and_block(scanward, sources, listeners, cookies=False)
+    narrow(scanward)
     with attached(net, scanward, *ELSEWHERE):
         wait_for(lambda: passing(knocks()) < 100, "most strangers to be dropped at tc")
         assert matrix.tcp_reach(net, sources) == matrix.wanted()
