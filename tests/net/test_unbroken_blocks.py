@@ -38,8 +38,11 @@ DAMAGES = (
 
 
 def passed(net):
-    """How many IPv4 and IPv6 packets have got through since the last call."""
-    listing = net.host.run("nft", "reset", "counters", "table", "inet", "witness").stdout
+    """How many IPv4 and IPv6 packets have got through so far.
+
+    nft repeats a listing that the daemon's changes interrupt, but gives up on a reset.
+    """
+    listing = net.host.run("nft", "list", "counters", "table", "inet", "witness").stdout
     return [int(count) for count in re.findall(r"packets (\d+)", listing)]
 
 
