@@ -49,7 +49,7 @@ static enum sampling_class class_of(const struct probe *probe)
 {
 	if (probe->kind == KIND_SYN)
 		return SAMPLING_SYN;
-	if (probe->kind == KIND_ACK || probe->kind == KIND_MAIMON)
+	if (probe_is_ack(probe))
 		return SAMPLING_ACK;
 	return probe_is_impossible(probe) ? SAMPLING_IMPOSSIBLE : SAMPLING_OTHER;
 }

@@ -69,11 +69,6 @@ static struct probe reverse(const struct probe *reply, const struct flow *flow)
 	};
 }
 
-static bool is_ack(const struct probe *probe)
-{
-	return probe->kind == KIND_ACK || probe->kind == KIND_MAIMON;
-}
-
 /* The cloak hides an answer between this host's two sides, so only one that leaves is reached. */
 static bool reaches_client(const struct probe *reply)
 {
@@ -93,7 +88,7 @@ static void note_answer(struct outcomes *outcomes, struct flow *flow, uint64_t k
 		judge_retract(outcomes->judge, waited, PROOF_ANSWER);
 	if (waited) {
 		judge_answer(outcomes->judge, waited, uses);
-	} else if (uses && !is_ack(reply)) {
+	} else if (uses && !probe_is_ack(reply)) {
 		struct probe request = reverse(reply, flow);
 
 		judge_answer(outcomes->judge, &request, uses);
@@ -286,7 +281,7 @@ static bool take_going_on(struct outcomes *outcomes, struct flow *flow, const st
 {
 	bool goes_on;
 
-	if (!is_ack(ack) || ack->content == CONTENT_UNRELATED)
+	if (!probe_is_ack(ack) || ack->content == CONTENT_UNRELATED)
 		return false;
 	if (ack->path == PATH_CLOSED)
 		goes_on = judge_retract(outcomes->judge, ack, PROOF_GOING_ON);
@@ -373,8 +368,9 @@ static void take_request(struct outcomes *outcomes, const struct probe *probe)
 /* Half of all packets are, and a client mostly has the higher port. This saves them a look. */
 static bool is_from_answered_client(const struct outcomes *outcomes, const struct probe *probe)
 {
-	const struct flow *flow =
-		is_ack(probe) && probe->source_port > probe->port ? flow_of(outcomes, probe) : NULL;
+	const struct flow *flow = probe_is_ack(probe) && probe->source_port > probe->port
+	                                  ? flow_of(outcomes, probe)
+	                                  : NULL;
 
 	return flow && flow->asked && flow->answered;
 }

@@ -104,6 +104,11 @@ static inline bool probe_is_impossible(const struct probe *probe)
 	return probe->kind >= KIND_FIN && probe->kind <= KIND_FRAGMENT;
 }
 
+static inline bool probe_is_ack(const struct probe *probe)
+{
+	return probe->kind == KIND_ACK || probe->kind == KIND_MAIMON;
+}
+
 /* Whoever has an IPv6 address has its /64, except among neighbours, who share one. */
 static inline struct prefix probe_source(const struct probe *probe)
 {

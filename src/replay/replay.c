@@ -96,9 +96,9 @@ static bool locate(struct replay *replay, enum parse_result result, struct probe
  */
 static enum probe_path path_of(const struct logged_packet *packet, const struct probe *probe)
 {
-	bool is_ack = probe->kind == KIND_ACK || probe->kind == KIND_MAIMON;
+	bool is_refused_ack = probe_is_ack(probe) && packet->is_refused;
 
-	return packet->answered || (is_ack && packet->is_refused) ? PATH_ROUTED : PATH_CLOSED;
+	return packet->answered || is_refused_ack ? PATH_ROUTED : PATH_CLOSED;
 }
 
 static enum logged_fate fate_of(const struct logged_packet *packet, const struct probe *probe)
