@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
+#include "firewall/loader.h"
 #include "history/database.h"
 #include "sys/clock.h"
 #include "sys/heap.h"
@@ -213,7 +214,7 @@ static int start(struct daemon *daemon, struct settings_source *source, bool jso
 		return status;
 	if ((status = privilege_require(CAPABILITY(CAP_NET_ADMIN), error)) ||
 	    (status = privilege_choose(&identity, error)) ||
-	    (status = open_signals(daemon, error)) ||
+	    (status = open_signals(daemon, error)) || (status = loader_open(&identity, error)) ||
 	    (status = instance_open(&daemon->instance, &identity, settings_path(source),
 	                            daemon->log, error)) ||
 	    (status = host_state_open(&daemon->host, daemon->wake_fd, daemon->log, error)) ||
@@ -250,6 +251,7 @@ static void stop(struct daemon *daemon, bool started)
 	lists_close(&daemon->lists);
 	shedding_close(&daemon->shedding);
 	ruleset_repair_close(&daemon->ruleset);
+	loader_close();
 	reload_stop(&daemon->reload);
 	server_close(daemon->server);
 	workers_free(&daemon->workers);

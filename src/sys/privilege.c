@@ -139,7 +139,7 @@ static const char allowed_calls[] =
 	"rt_sigaction rt_sigprocmask rt_sigreturn sigreturn sigaltstack clock_gettime "
 	"clock_gettime64 gettimeofday time nanosleep clock_nanosleep getrandom sysinfo uname "
 	"getuid getuid32 geteuid geteuid32 getgid getgid32 getegid getegid32 "
-	/* the child that loads the ruleset */
+	/* the children that load the ruleset */
 	"fork wait4 getppid set_tid_address alarm setitimer close_range "
 	/* descriptors and files */
 	"read write readv writev pread64 lseek _llseek close fcntl fcntl64 ioctl open openat "

@@ -5,6 +5,7 @@ import functools
 import json
 import subprocess
 import time
+from pathlib import Path
 
 from bench.hosts import (BACKENDS, FLOOR, GLANCES_A_ROUND, NO_DETECTOR, XDP_FLOOR, Unavailable,
                          chosen, host_with, hosts_with)
@@ -80,6 +81,12 @@ def _wake_ups(pid):
                for status in thread_statuses(pid))
 
 
+def _private_kib(pid):
+    """What a forked process does not share with its parent."""
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Private_"))
+
+
 def idle(_rounds):
     for backend in chosen(*BACKENDS):
         try:
@@ -88,8 +95,8 @@ def idle(_rounds):
                 before = _wake_ups(daemon.process.pid)
                 time.sleep(IDLE_S)
                 rate = (_wake_ups(daemon.process.pid) - before) / IDLE_S
-                yield Row("idle", f"{backend}, resident", [daemon.resident_kib() / 1024], "MiB",
-                          most=16)
+                kib = daemon.resident_kib() + _private_kib(daemon.helper())
+                yield Row("idle", f"{backend}, resident", [kib / 1024], "MiB", most=16)
                 yield Row("idle", f"{backend}, wake-ups", [rate], "/s", most=2)
         except Unavailable:
             continue

@@ -27,7 +27,7 @@ import threading
 from pathlib import Path
 
 from net.daemon import Syslog
-from tools.program import PATIENCE_S, wait_for
+from tools.program import PATIENCE_S, stat_fields, wait_for
 
 PEERS = ("scanlogd", "portsentry", "psad")
 
@@ -110,7 +110,7 @@ def processes(node):
 
 
 def _asleep(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("S")
+    return stat_fields(pid)[3] == "S"
 
 
 def end(pid):

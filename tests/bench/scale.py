@@ -13,7 +13,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
 from bench.blocking import LONGEST_WAIT_S, command, milliseconds
 from bench.hosts import host_with
@@ -21,7 +20,7 @@ from bench.table import Row, number, paired, ratios
 from net.network import CLOSED, GATEWAY, HOST
 from net.offers import Kernel, attribute, message, nest
 from tools.packets import TCP, packed, syns
-from tools.program import wait_for
+from tools.program import stat_fields, wait_for
 
 FEW, MANY, ROUTES = 100, 100_000, 500_000
 # A host's turn ends after so many samples, or with the one that passes this time.
@@ -63,12 +62,11 @@ class Host:
         self._scanners = itertools.count()
 
     def cpu_s(self):
-        """Of the daemon's threads, and of its children that have ended."""
-        pid = self.daemon.process.pid
-        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-        process_clock = ~pid << 3 | 2
+        """Of the daemon's threads, and of the loads of its rules."""
+        fields = stat_fields(self.daemon.helper())
+        process_clock = ~self.daemon.process.pid << 3 | 2
         return (time.clock_gettime(process_clock) +
-                (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK"))
+                (int(fields[16]) + int(fields[17])) / os.sysconf("SC_CLK_TCK"))
 
     def rest(self):
         """Waits until the daemon has done what it had put off, which would slow the next host."""

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from net.network import CLOSED, HOST, host_for
 from tools.packets import syns, tcp
-from tools.program import PATIENCE_S, SCANWARD, installed_paths, wait_for
+from tools.program import PATIENCE_S, SCANWARD, children, installed_paths, wait_for
 
 WORKERS, DEFAULT_GROUP = 2, 7226
 ANSWER_WAIT_S, SPREAD_DEFERRAL_S = 2, 1
@@ -150,6 +150,10 @@ class Daemon:
         os.waitpid(self.process.pid, os.WUNTRACED)
         yield
         self.process.send_signal(signal.SIGCONT)
+
+    def helper(self):
+        """The process whose children load the rules."""
+        return children(self.process.pid)[0]
 
     def resident_kib(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()

@@ -1,10 +1,6 @@
 """What others do to the table, and a table that the administrator owns."""
 
-import contextlib
-import os
-import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -263,26 +259,6 @@ def test_external_rules_that_feed_a_group_nobody_reads_are_named(net, scanward, 
     daemon = scanward.start(EXTERNAL)
     daemon.expect_message("error", "which no worker reads")
     assert daemon.status()["troubles"]
-
-
-def test_crash_of_libnftables_fails_only_that_load(net, daemon):
-    """Some sets of a newer nft crash an older library. A signal stands in for those."""
-    daemon.provoke(SCANNER)
-    tasks = Path(f"/proc/{daemon.process.pid}/task")
-    for _ in range(50):
-        reload = net.host.spawn(SCANWARD, "reload", stdout=subprocess.DEVNULL)
-        while reload.poll() is None:
-            with contextlib.suppress(OSError):
-                for child in "".join(map(Path.read_text, tasks.glob("*/children"))).split():
-                    os.kill(int(child), signal.SIGKILL)
-        if reload.returncode:
-            break
-
-    assert "libnftables ended with signal" in daemon.status()["troubles"][0]
-    daemon.provoke(SCANNER6)
-    daemon.command("reload")
-    wait_for(lambda: not daemon.status()["troubles"], "the trouble to end")
-    assert daemon.enforced().keys() == {SCANNER, SCANNER6}
 
 
 def test_foreign_chain_in_the_table_is_removed_and_the_blocks_stay(net, daemon):

@@ -7,7 +7,6 @@ import re
 import socket
 import struct
 import time
-from pathlib import Path
 
 import pytest
 
@@ -16,7 +15,7 @@ from net.network import (BYSTANDER, CLOSED, HOST, HOST6, INSIDE, NEIGHBOUR, OUTS
                          SCANNER6, WAN_MAC, host_for)
 from tools.packets import (DESTINATION_OPTIONS, FRAGMENT, checksum, connects, ethernet, syns, tcp,
                            udp)
-from tools.program import SLOW, wait_for
+from tools.program import SLOW, stat_fields, wait_for
 
 pytestmark = [pytest.mark.backends("xdp"), pytest.mark.firewalls("drop")]
 
@@ -180,8 +179,8 @@ def test_interface_that_comes_and_goes(net, scanward, interfaces):
         assert daemon.expect("scan", source=source)["interface"] == "late"
 
     def cpu_s():
-        fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+        fields = stat_fields(daemon.process.pid)
+        return (int(fields[14]) + int(fields[15])) / os.sysconf("SC_CLK_TCK")
 
     daemon = scanward.start(f"capture.interfaces={interfaces}")
     assert bool(mode(net)) == (not interfaces)

@@ -48,3 +48,13 @@ def thread_statuses(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             statuses.append((task / "status").read_text())
     return statuses
+
+
+def children(pid):
+    """Those of a process's first thread."""
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
+def stat_fields(pid):
+    """By their numbers in proc(5), from the third on."""
+    return dict(enumerate(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split(), 3))
