@@ -8,7 +8,6 @@
 
 #include "base/bucket.h"
 #include "events/format.h"
-#include "log/syslog_socket.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -59,7 +58,7 @@ static void write_syslog(void *context, const struct event *event, int64_t wall_
 	(void)context;
 	(void)wall_ns;
 	if (line)
-		syslog_socket_send(LOG_DAEMON | priorities[event->type], line);
+		syslog(priorities[event->type], "%s", line);
 	free(line);
 	json_decref(object);
 }
@@ -103,7 +102,8 @@ struct log *log_new(bool json)
 		log_free(log);
 		return NULL;
 	}
-	syslog_socket_open();
+	/* It connects now, while the daemon is root. */
+	openlog(PACKAGE, LOG_PID | LOG_NDELAY, LOG_DAEMON);
 	return log;
 }
 

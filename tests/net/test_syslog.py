@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from net.network import SCANNER
+from net.network import SCANNER, SCANNER6
+from tools.program import PATIENCE_S
 
 pytestmark = [pytest.mark.backends("nflog"), pytest.mark.firewalls("none")]
 
@@ -22,6 +23,14 @@ def replace_syslog(host, kind):
     return sock
 
 
+def next_line(sock):
+    if sock.type == socket.SOCK_DGRAM:
+        return sock.recv(4096).decode()
+    with sock.accept()[0] as connection:
+        connection.settimeout(PATIENCE_S)
+        return connection.recv(4096).decode()
+
+
 @pytest.mark.parametrize("kind, ending", [(socket.SOCK_DGRAM, ""), (socket.SOCK_STREAM, "\0")],
                          ids=["datagram", "stream"])
 def test_restarted_syslog_daemon_gets_the_next_line(net, daemon, kind, ending):
@@ -29,11 +38,13 @@ def test_restarted_syslog_daemon_gets_the_next_line(net, daemon, kind, ending):
         daemon.syslog.expect(event["message"])
     daemon.syslog.expect(": ready ")
     daemon.syslog.close()
-    sock = replace_syslog(net.host, kind)
 
+    # The first start may change the kind of socket, and the second is a plain restart.
+    with replace_syslog(net.host, kind) as sock:
+        daemon.block(SCANNER6)
+        assert SCANNER6 in next_line(sock)
+    sock = replace_syslog(net.host, kind)
     daemon.block(SCANNER)
-    if kind == socket.SOCK_STREAM:
-        sock = net.host.adopt(sock.accept()[0])
     assert re.fullmatch(rf"<(2[4-9]|3[01])>\w{{3}} [ \d]\d \d\d:\d\d:\d\d "
                         rf"scanward\[{daemon.process.pid}\]: block source={SCANNER} [ -~]+{ending}",
-                        sock.recv(4096).decode())
+                        next_line(sock))
