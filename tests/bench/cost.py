@@ -87,6 +87,13 @@ def _private_kib(pid):
     return sum(int(line.split()[1]) for line in lines if line.startswith("Private_"))
 
 
+def _kernel_mib():
+    """What the whole machine's kernel cannot give up, once it has freed what it had put off."""
+    time.sleep(3)
+    fields = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+    return sum(int(fields[name]) for name in ("SUnreclaim:", "VmallocUsed:", "Percpu:")) / 1024
+
+
 def idle(_rounds):
     for backend in chosen(*BACKENDS):
         try:
@@ -98,5 +105,9 @@ def idle(_rounds):
                 kib = daemon.resident_kib() + _private_kib(daemon.helper())
                 yield Row("idle", f"{backend}, resident", [kib / 1024], "MiB", most=16)
                 yield Row("idle", f"{backend}, wake-ups", [rate], "/s", most=2)
+                with_daemon_mib = _kernel_mib()
+                daemon.stop()
+                yield Row("idle", f"{backend}, in the kernel", [with_daemon_mib - _kernel_mib()],
+                          "MiB", most=24)
         except Unavailable:
             continue

@@ -82,6 +82,16 @@ def test_ruleset_has_one_table_and_the_configured_values(scanward, defaults):
     assert {"321", "54321", "4242"} <= set(re.findall(r"\d+", rules))
 
 
+def test_empty_sets_take_little_of_the_kernels_memory(scanward, defaults):
+    """The kernel takes up to 32 bytes at once for each element of a size's last 16 bits."""
+    rules = scanward("ruleset", *defaults, "--set", "synguard.mode=protect",
+                     "--set", "synguard.ports=80").stdout
+    sets = re.findall(r"^\s*set \w+ \{ typeof.*flags dynamic.*", rules, re.MULTILINE)
+    sizes = [int(re.search(r"size (\d+)", line)[1]) for line in sets]
+
+    assert len(sizes) > 50 and 32 * sum(size % 65536 for size in sizes) < 6 << 20
+
+
 def test_set_overrides_the_file(scanward, tmp_path):
     (tmp_path / "site.conf").write_text("[capture]\nsource_rate = 987\n")
 

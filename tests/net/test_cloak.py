@@ -418,7 +418,7 @@ def test_flood_keeps_no_client_out_and_lifts_nothing(net, scanward, mode, guard)
 @heavy
 def test_flood_that_looks_like_stacks_lets_clients_pass_and_no_crafted_syn(net, scanward):
     serve(net, "local")
-    rules = scanward.ruleset().replace("size 65535", "size 64")
+    rules = scanward.ruleset().replace("size 65536", "size 64")
     net.host.nft(rules)
     daemon = scanward.start(YES, "capture.ruleset=external")
     net.outside.send(tcp(f"240.0.{n}.1", HOST, 22) for n in range(200))
