@@ -151,6 +151,14 @@ class Daemon:
         yield
         self.process.send_signal(signal.SIGCONT)
 
+    @contextlib.contextmanager
+    def unable_to_load(self):
+        os.kill(self.helper(), signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.helper(), signal.SIGCONT)
+
     def helper(self):
         """The process whose children load the rules."""
         return children(self.process.pid)[0]

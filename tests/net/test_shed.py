@@ -355,10 +355,9 @@ def test_a_raw_socket_for_udp_gets_every_datagram(net, scanward):
 @pytest.mark.backends("nflog", "xdp", "packet")
 @pytest.mark.parametrize("shed", ["auto", "off"])
 def test_first_nat_rule_holds_at_once_in_a_flood_that_is_left_untracked(net, scanward, shed):
+    """It does not wait for new rules, which are loaded only when all of the site's are read."""
     route_strangers(net)
-    net.host.nft("table ip slow_to_read { chain idle { %s }; }" % ("ip saddr 0.0.0.1; " * 10_000))
-    net.host.prioritise()
-    scanward.start(*SETTINGS, f"capture.shed={shed}")
+    daemon = scanward.start(*SETTINGS, f"capture.shed={shed}")
     server = net.inside.listen(80)
     net.connect(next(strangers(1, first=5000)), server, INSIDE[0]).close()
     net.outside.pin()
@@ -366,10 +365,10 @@ def test_first_nat_rule_holds_at_once_in_a_flood_that_is_left_untracked(net, sca
     # These are to leave from the flood's CPU, whose budget is spent.
     clients = [net.outside.bind(source) for source in strangers(60)]
     net.flood(10_000, "--source", EVERYWHERE)
-    with net.flooding("--source", EVERYWHERE, *FLOOD):
+    with net.flooding("--source", EVERYWHERE, *FLOOD), daemon.unable_to_load():
         net.host.nft(PUBLISH)
-        # Any answer from the daemon would come only when it has read all rules.
-        time.sleep(0.03 * SLOW)
+        wait_for(lambda: "ipv4" in net.host.nft("list set inet scanward always_tracked"),
+                 "tracking")
         net.outside.call(lambda: [client.connect((HOST, 30000)) for client in clients])
 
 
