@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include "base/sampling.h"
 #include "engine/outcomes.h"
 
 struct engine {
@@ -15,7 +16,7 @@ int engine_new(struct engine **engine, const struct engine_setup *setup)
 	if (!made)
 		return -ENOMEM;
 	made->shared.key = setup->key;
-	made->shared.shards = made->shared.flood.shards = setup->shards;
+	made->shared.shards = setup->shards;
 	made->shared.emit = setup->emit;
 	made->shared.context = setup->context;
 	made->outcomes = (struct outcomes){ &made->shared, &made->judge };
@@ -68,6 +69,8 @@ int engine_configure(struct engine *engine, const struct config *config)
 	if (judge_resize(&engine->judge, zones))
 		return -ENOMEM;
 	memcpy(shared->zones, zones, sizeof(zones));
+	flood_configure(&shared->flood, shared->shards,
+	                sampling_stranger_rate(config->capture.total_rate));
 	shared->ignore_ports = config->detect.ignore_ports;
 	shared->traps = config->detect.traps;
 	shared->public_ports = config->block.public_ports;

@@ -19,13 +19,20 @@
 /* A flood is over when it has not exceeded the rate for so long. */
 #define FLOOD_CALM_NS (2 * SECOND_NS)
 
-/* Start with the first field alone. */
 struct flood {
-	unsigned shards;
+	int64_t interval_ns, burst;
 	struct bucket budget;
 	int64_t until_ns;
 	uint32_t recent[1024]; /* the tags of sources, each of which spends the budget once */
 };
+
+/* Only @stranger_rate sources a second are passed on, and a flood must show in those. */
+static inline void flood_configure(struct flood *flood, unsigned shards, uint32_t stranger_rate)
+{
+	flood->interval_ns =
+		SECOND_NS * shards / MAX(MIN(stranger_rate / 2, FLOOD_SOURCES_PER_SECOND), 1);
+	flood->burst = MAX(MIN(stranger_rate / shards, FLOOD_BURST), 1);
+}
 
 /* Whether there has been a flood at @time_ns or since. */
 static inline bool flood_since(const struct flood *flood, int64_t time_ns)
@@ -37,12 +44,11 @@ static inline bool flood_since(const struct flood *flood, int64_t time_ns)
 static inline bool flood_note(struct flood *flood, uint64_t hash, int64_t now_ns)
 {
 	uint32_t *recent = &flood->recent[hash_place(hash, ARRAY_SIZE(flood->recent))];
-	int64_t interval_ns = SECOND_NS / FLOOD_SOURCES_PER_SECOND * flood->shards;
 
 	if (*recent == hash_tag(hash))
 		return true;
 	*recent = hash_tag(hash);
-	if (!bucket_take(&flood->budget, now_ns, interval_ns, FLOOD_BURST))
+	if (!bucket_take(&flood->budget, now_ns, flood->interval_ns, flood->burst))
 		flood->until_ns = now_ns + FLOOD_CALM_NS;
 	return false;
 }

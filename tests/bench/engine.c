@@ -22,7 +22,7 @@ static void ignore(void *context, const struct verdict *verdict)
 
 static struct intake *new_intake(unsigned shards)
 {
-	static const struct config config = { .detect.threshold = 10 };
+	static const struct config config = { .capture.total_rate = 4096, .detect.threshold = 10 };
 	static const struct site site;
 	struct engine_setup setup = { .shards = shards, .config = &config, .emit = ignore };
 	struct intake *intake = calloc(1, sizeof(*intake));

@@ -27,7 +27,9 @@ static void check_verdict(void *context, const struct verdict *verdict)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
-	static const struct config config = { .detect.threshold = 3, .block.cloak = CLOAK_AUTO };
+	static const struct config config = { .capture.total_rate = 1000000,
+		                              .detect.threshold = 3,
+		                              .block.cloak = CLOAK_AUTO };
 	static const struct site site;
 	/* So many shards make the tables small enough to overflow. */
 	struct engine_setup setup = {

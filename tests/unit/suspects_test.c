@@ -57,6 +57,32 @@ TEST(a_forged_flood_makes_no_suspects_and_no_spread_scan)
 	}
 }
 
+/* The sampler passes a burst of half of total_rate, and as much again each second. */
+TEST(a_flood_shows_in_the_few_sources_that_a_low_total_rate_passes)
+{
+	static const struct {
+		const char *setting;
+		unsigned strangers;
+	} cases[] = { { "capture.total_rate=8", 4 },
+		      { "capture.total_rate=32", 16 },
+		      { "capture.total_rate=256", 128 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		start_engine(i, 1);
+		configure(cases[i].setting);
+		for (unsigned n = 0; n < 20 * cases[i].strangers; n++) {
+			knock(addr_from_v4(FORGED + (n << 8)), 22);
+			if (n >= cases[i].strangers)
+				wait_ns(SECOND_NS / cases[i].strangers);
+		}
+		wait_ns(MINUTE_NS);
+		assert_row(cases[i].setting, !rig.suspects);
+		knock(addr(SCANNER), 22);
+		wait_ns(MINUTE_NS);
+		assert_row(cases[i].setting, rig.suspects == 1);
+	}
+}
+
 TEST(one_packet_counts_again_after_the_flood)
 {
 	flood(100000, 100000, 1 << 28);
@@ -187,6 +213,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(a_forged_flood_makes_no_suspects_and_no_spread_scan, fresh),
+		cmocka_unit_test_setup(
+			a_flood_shows_in_the_few_sources_that_a_low_total_rate_passes, fresh),
 		cmocka_unit_test_setup(one_packet_counts_again_after_the_flood, fresh),
 		cmocka_unit_test_setup(one_packet_waits_a_moment_and_a_second_does_not, fresh),
 		cmocka_unit_test_setup(one_source_in_many_networks_is_no_flood, fresh),
