@@ -16,7 +16,6 @@
 #include "replay/playback.h"
 #include "replay/warnings.h"
 #include "sys/clock.h"
-#include "sys/random.h"
 
 #define PROGRESS_PACKETS 65536
 #define PROGRESS_GAP_NS (200 * MILLISECOND_NS)
@@ -265,13 +264,16 @@ static void finish(struct replay *replay)
 static int start(struct replay *replay, struct error *error)
 {
 	const struct config *config = replay->setup->config;
+	/* The key decides what gives way in a full table, and a file must always read the same. */
 	struct engine_setup setup = {
-		.shards = 1, .config = config, .emit = take_verdict, .context = replay
+		.key = { { 0x243f6a8885a308d3, 0x13198a2e03707344, 0xa4093822299f31d0,
+		           0x082efa98ec4e6c89 } },
+		.shards = 1,
+		.config = config,
+		.emit = take_verdict,
+		.context = replay,
 	};
-	int status = random_key(&setup.key, error);
 
-	if (status)
-		return status;
 	if (engine_new(&replay->engine, &setup) || zones_init(&replay->zones, config))
 		return error_system(error, -ENOMEM, "cannot make the engine's tables");
 	return 0;

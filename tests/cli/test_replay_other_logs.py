@@ -244,6 +244,12 @@ def test_real_firewall_logs(replay, name, scanner):
     assert (result.scanners, result.summary["packets"]) == ({scanner}, log.count(scanner.encode()))
 
 
+def test_a_file_always_gives_the_same_output(replay):
+    log = as_json([connection(n, 1000 + n) for n in range(40)]).encode()
+    first = replay(log)
+    assert first.scanners == {SCANNER} and first.stdout == replay(log).stdout
+
+
 def test_a_real_servers_day(replay):
     lines = gzip.decompress(real_log("server-day.conn.log.gz")).decode().splitlines()
     names = next(line for line in lines if line.startswith("#fields")).split("\t")[1:]
